@@ -1,0 +1,1 @@
+"""Robot descriptions, device interfaces, drivers and emulated devices."""

@@ -1,0 +1,49 @@
+"""Where the legs are for given joint angles. All functions broadcast over leading axes."""
+
+from itertools import combinations
+
+import numpy as np
+
+from hal import rotations
+from hal.description import Robot
+
+
+def leg_points(robot: Robot, angles: np.ndarray) -> np.ndarray:
+    """Each leg's three joints and the centre of its foot, in the body frame: (..., legs, 4, 3)."""
+    points = np.empty((*angles.shape[:-1], len(robot.legs), 4, 3))
+    for index, leg in enumerate(robot.legs):
+        rotation = np.eye(3)
+        points[..., index, 0, :] = leg[0].origin
+        for depth, link in enumerate(leg):
+            turned = rotations.from_quaternion(rotations.turn(link.axis, angles[..., 3 * index + depth]))
+            rotation = rotation @ link.rotation @ turned
+            points[..., index, depth + 1, :] = points[..., index, depth, :] + rotation @ link.end
+    return points
+
+
+def body_height(robot: Robot, angles: np.ndarray) -> np.ndarray:
+    """The height of the level body's centre when its lowest part rests on a floor."""
+    radii = np.array([[link.radius for link in leg] for leg in robot.legs])
+    depths = radii - leg_points(robot, angles)[..., 1:, 2]
+    return np.maximum(depths.max(axis=(-2, -1)), robot.trunk.size[2] / 2)
+
+
+def leg_clearance(robot: Robot, angles: np.ndarray) -> np.ndarray:
+    """The smallest gap between the capsules of any two legs; negative when they overlap."""
+    points = leg_points(robot, angles)
+    starts, ends = (part.reshape(*angles.shape, 3) for part in (points[..., :3, :], points[..., 1:, :]))
+    radii = np.array([link.radius for link in robot.links])
+    a, b = np.array([pair for pair in combinations(range(len(radii)), 2) if pair[0] // 3 != pair[1] // 3]).T
+    distances = _segment_distance(starts[..., a, :], ends[..., a, :], starts[..., b, :], ends[..., b, :])
+    return (distances - radii[a] - radii[b]).min(axis=-1)
+
+
+def _segment_distance(a0: np.ndarray, a1: np.ndarray, b0: np.ndarray, b1: np.ndarray) -> np.ndarray:
+    a, b, offset = a1 - a0, b1 - b0, a0 - b0
+    pairs = (a, a), (a, b), (b, b), (a, offset), (b, offset)
+    aa, ab, bb, ao, bo = (np.einsum("...i,...i", *pair) for pair in pairs)
+    # The lines' closest point, clamped to one segment, then to the other, then to the first again.
+    along_a = np.clip((ab * bo - bb * ao) / np.maximum(aa * bb - ab * ab, 1e-18), 0, 1)
+    along_b = np.clip((ab * along_a + bo) / bb, 0, 1)
+    along_a = np.clip((ab * along_b - ao) / aa, 0, 1)
+    return np.linalg.norm(offset + a * along_a[..., None] - b * along_b[..., None], axis=-1)

@@ -1,0 +1,1 @@
+"""The devices, emulated at byte and register level."""

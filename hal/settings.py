@@ -1,0 +1,51 @@
+"""Typed settings from TOML files, with errors that name the file, the key and the reason."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from hal.errors import SkitterError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Settings(BaseModel):
+    """Frozen settings that refuse unknown keys and suggest the nearest valid one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                nearest = difflib.get_close_matches(key, cls.model_fields, n=1)
+                hint = f"did you mean {nearest[0]!r}?" if nearest else f"use {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown key {key!r}; {hint}")
+        return data
+
+
+def validate(model: type[Model], data: Any, source: object) -> Model:
+    """Check `data` against `model`; `source` says where it came from."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        reason = first["msg"].removeprefix("Value error, ")
+        raise SkitterError(f"{source}: {key}: {reason}" if key else f"{source}: {reason}") from None
+
+
+def load_toml(model: type[Model], path: Path) -> Model:
+    try:
+        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SkitterError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SkitterError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SkitterError(f"{path}: not valid TOML: {error}") from None
+    return validate(model, data, path)

@@ -1,0 +1,178 @@
+"""Load, verify and step a policy file."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import ArrayLike
+
+from hal.description import Robot, load_robot, robot_names
+from hal.errors import SkitterError
+from hal.settings import validate
+from policies.metadata import FORMAT, METADATA_KEY, OUTPUTS, Command, Metadata, sensor_sizes
+
+SHIPPED_FOLDER = Path(__file__).parent
+# Arm and x86 round differently; this is a quarter of a servo tick, and far above that difference.
+CHECK_TOLERANCE = 1e-3
+
+
+class PolicyError(SkitterError):
+    pass
+
+
+class Policy:
+    """A verified policy. It holds no memory of its own, and its joint vectors are in the robot's order."""
+
+    def __init__(self, path: Path, robot: Robot | None = None) -> None:
+        self.path = path
+        self.name = path.stem
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise self._error(error.strerror or "cannot be read") from None
+        self.sha256 = hashlib.sha256(content).hexdigest()
+        self._session = self._open(content)
+        self.metadata = self._read_metadata()
+        self.robot = self._match_robot(robot)
+        self.rate_hz = self.metadata.rate_hz
+        self.command_limits = self.metadata.command_limits
+
+        self._to_robot_order = np.array([self.metadata.joint_names.index(n) for n in self.robot.joint_names])
+        self._to_file_order = np.argsort(self._to_robot_order)
+        self.start_pose = self._read_start_pose()
+        sizes = self._read_input_sizes()
+        self.state_size = sizes.pop("state")
+        self.inputs = tuple(sizes)
+        """The sensors that it reads."""
+        self._replay_checks()
+
+    @property
+    def top_command(self) -> Command:
+        """Straight ahead, as fast as it goes."""
+        return Command(vx=self.command_limits.vx[1])
+
+    def initial_state(self) -> np.ndarray:
+        return np.zeros(self.state_size, np.float32)
+
+    def step(self, sensors: Mapping[str, ArrayLike], state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Joint targets and the next state. All vectors are flat; sensors that it does not read are ignored."""
+        inputs = {name: sensors[name] for name in self.inputs}
+        if "joint_pos" in inputs:
+            inputs["joint_pos"] = np.asarray(inputs["joint_pos"])[self._to_file_order]
+        inputs["state"] = state
+        targets, next_state = self._run(inputs)
+        return targets[self._to_robot_order], next_state
+
+    def _run(self, inputs: Mapping[str, ArrayLike]) -> list[np.ndarray]:
+        batch = {name: np.asarray(value, np.float32)[None] for name, value in inputs.items()}
+        return [output[0] for output in self._session.run(OUTPUTS, batch)]
+
+    def _error(self, cause: str) -> PolicyError:
+        return PolicyError(f"{self.path}: {cause}")
+
+    def _open(self, content: bytes) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 4  # Failures reach us as exceptions.
+        if not content:
+            raise self._error("the file is empty; copy it again")
+        try:
+            return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's errors share no narrower base class.
+            raise self._error(f"truncated, damaged or not an ONNX model ({_gist(error)})") from None
+
+    def _read_metadata(self) -> Metadata:
+        text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
+        if text is None:
+            raise self._error(f"no {METADATA_KEY!r} metadata: truncated, or not a skitter policy")
+        try:
+            data = json.loads(text)
+        except ValueError as error:
+            raise self._error(f"its metadata is damaged ({error})") from None
+        if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
+            raise self._error(f"policy format {data['format']!r}; this skitter reads format {FORMAT}")
+        try:
+            return validate(Metadata, data, "metadata")
+        except SkitterError as error:
+            raise self._error(str(error)) from None
+
+    def _match_robot(self, robot: Robot | None) -> Robot:
+        wanted = self.metadata.robot
+        allowed = [robot.name] if robot else robot_names()
+        if wanted not in allowed:
+            raise self._error(f"made for the robot {wanted!r}, not for {' or '.join(allowed)}")
+        robot = robot or load_robot(wanted)
+        if sorted(self.metadata.joint_names) != sorted(robot.joint_names):
+            odd = set(self.metadata.joint_names) ^ set(robot.joint_names)
+            raise self._error(
+                f"its joint names are not {robot.name}'s ({min(odd, default='one is repeated')})"
+            )
+        return robot
+
+    def _read_start_pose(self) -> np.ndarray:
+        if len(self.metadata.start_pose) != len(self._to_robot_order):
+            raise self._error("start_pose does not have one angle for each joint")
+        pose = np.array(self.metadata.start_pose)[self._to_robot_order]
+        excess = np.maximum(self.robot.lower - pose, pose - self.robot.upper)
+        if excess.max() > CHECK_TOLERANCE:
+            raise self._error(f"start_pose is beyond the limit of {self.robot.joint_names[excess.argmax()]}")
+        return pose.clip(self.robot.lower, self.robot.upper)
+
+    def _read_input_sizes(self) -> dict[str, int]:
+        known = sensor_sizes(len(self.robot.links))
+        sizes = {}
+        for tensor in self._session.get_inputs():
+            if tensor.name not in (*known, "state"):
+                raise self._error(f"unknown input {tensor.name!r}; a policy may read {', '.join(known)}")
+            size = tensor.shape[-1] if len(tensor.shape) == 2 else None
+            if not isinstance(size, int) or size != known.get(tensor.name, size):
+                expected = known.get(tensor.name, "a fixed size")
+                raise self._error(f"input {tensor.name!r} has shape {tensor.shape}, not [1, {expected}]")
+            sizes[tensor.name] = size
+        if "state" not in sizes:
+            raise self._error("it has no 'state' input")
+        return sizes
+
+    def _replay_checks(self) -> None:
+        """Also warms the runtime up, so that the first tick is as quick as any other."""
+        for number, pair in enumerate(self.metadata.checks, start=1):
+            try:
+                outputs = self._run(pair.inputs)
+            except Exception as error:
+                raise self._error(f"check pair {number} cannot run ({_gist(error)})") from None
+            for name, size, got in zip(
+                OUTPUTS, (len(self.robot.links), self.state_size), outputs, strict=True
+            ):
+                wanted = np.array(pair.outputs.get(name, []))
+                if not got.shape == wanted.shape == (size,):
+                    raise self._error(f"check pair {number} fails: {name} does not have {size} values")
+                if not np.allclose(got, wanted, rtol=CHECK_TOLERANCE, atol=CHECK_TOLERANCE):
+                    raise self._error(
+                        f"check pair {number} fails: {name} is off by {np.abs(got - wanted).max():.3g}, "
+                        "so the file is damaged or this runtime computes it wrongly"
+                    )
+
+
+def _gist(error: Exception) -> str:
+    return " ".join(str(error).split(" : ")[-1].split())
+
+
+def shipped_policies(robot_name: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((SHIPPED_FOLDER / robot_name).glob("*.onnx"))}
+
+
+def load_policy(source: str | Path, robot: Robot | None = None) -> Policy:
+    """Load a policy by its path, or a shipped one by its name. With `robot`, refuse another robot's."""
+    path = Path(source)
+    if not path.suffix and len(path.parts) == 1 and not path.is_file():
+        shipped: dict[str, Path] = {}
+        for name in reversed([robot.name] if robot else robot_names()):
+            shipped |= shipped_policies(name)
+        if path.name not in shipped:
+            raise PolicyError(f"{source}: no such file, and the shipped policies are {', '.join(shipped)}")
+        path = shipped[path.name]
+    return Policy(path, robot)

@@ -1,0 +1,1 @@
+"""Physics engines, tasks, learners and export."""

@@ -1,0 +1,1 @@
+"""The `skitter` command, and what joins training to the controller."""

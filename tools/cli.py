@@ -1,0 +1,35 @@
+"""The `skitter` command."""
+
+import sys
+
+import typer
+
+from hal.errors import SkitterError
+
+EXTRA_THAT_SUPPLIES = {
+    "RPi": "pi",
+    **dict.fromkeys(["matplotlib", "mujoco", "numba", "llvmlite", "PIL", "pybullet"], "sim"),
+    **dict.fromkeys(["onnx", "onnxscript", "rsl_rl", "tensordict", "torch"], "train"),
+}
+
+app = typer.Typer(
+    help="Train walking policies for cheap legged robots, and run them safely.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except SkitterError as error:
+        sys.exit(f"skitter: {error}")
+    except ModuleNotFoundError as error:
+        extra = EXTRA_THAT_SUPPLIES.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        sys.exit(
+            f"skitter: this command needs {error.name}; in skitter's folder, run pip install '.[{extra}]'"
+        )
