@@ -1,1 +1,23 @@
-"""The documented Python interface."""
+"""The documented Python interface. Names are imported when first used, so that importing this is quick."""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "Client": "controller.client",
+    "RequestRefused": "controller.client",
+    "SkitterError": "hal.errors",
+    "Unreachable": "controller.client",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
