@@ -5,6 +5,7 @@ import sys
 import typer
 
 from hal.errors import SkitterError
+from tools.commands import ctl, recordings
 
 EXTRA_THAT_SUPPLIES = {
     "RPi": "pi",
@@ -19,6 +20,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(ctl.console)
+app.add_typer(ctl.app, name="ctl")
+app.command()(ctl.gamepad)
+app.command()(recordings.report)
+app.command()(recordings.replay)
 
 
 def main() -> None:
