@@ -1,0 +1,214 @@
+#!/usr/bin/env bash
+# Install, upgrade or remove the skitter service. Running it again is safe.
+set -euo pipefail
+
+usage() {
+  cat <<'TEXT'
+Usage: sudo systemd/install.sh [--dry-run] [--undo] [--user NAME] [--python PROGRAM] [--root FOLDER]
+
+  --dry-run         Show what would be done, and change nothing.
+  --undo            Remove the service and bring back the vendor's software and boot settings.
+  --user NAME       Who may command the robot. Default: whoever called sudo.
+  --python PROGRAM  Python 3.11 or newer, for the service's environment. Default: python3.
+  --root FOLDER     Work on the system under FOLDER. Nothing is started, and apt is not run.
+
+Example: sudo systemd/install.sh --dry-run
+TEXT
+}
+
+fail() {
+  echo "install.sh: $*" >&2
+  exit 1
+}
+
+dry_run=false undo=false operator=${SUDO_USER:-} python=python3 root=
+while (($#)); do
+  case $1 in
+    --user | --python | --root) [[ -n ${2:-} ]] || fail "$1 needs a value" ;;&
+    --dry-run) dry_run=true ;;
+    --undo) undo=true ;;
+    --user) operator=$2 && shift ;;
+    --python) python=$2 && shift ;;
+    --root) root=$(realpath -- "$2") && root=${root%/} && shift ;;
+    -h | --help) usage && exit ;;
+    *) fail "unknown option $1; see --help" ;;
+  esac
+  shift
+done
+
+here=$(dirname -- "$(realpath -- "$0")")
+units=$root/etc/systemd/system
+home=$root/opt/skitter
+# What was switched off or taken out, for --undo.
+disabled_units=$home/disabled-units
+serial_console=$home/serial-console
+boot=$root/boot/firmware
+[[ -f $boot/config.txt ]] || boot=$root/boot
+
+BEGIN='# begin skitter'
+END='# end skitter'
+BOOT_SETTINGS="$BEGIN
+[pi4]
+dtoverlay=disable-bt
+[pi5]
+dtparam=uart0=on
+[all]
+enable_uart=1
+dtparam=i2c_arm=on
+$END"
+CONFIG='# Settings of the skitter service. After a change: sudo systemctl restart skitter
+robot = "spiderpi"'
+# The vendor's programs that open the servo port, and its key script, whose long press erases the Wi-Fi
+# settings. Their units' names differ between images, so they are also found by what they run.
+VENDOR_PROGRAMS='^ExecStart=.*[/ ](SpiderPi|joystick|hw_button_scan)\.py'
+RIVAL_UNITS=(spiderpi.service hw_button_scan.service hciuart.service)
+reboot_needed=false
+
+run() {
+  echo "+ ${*@Q}" | sed -E "s/'([-A-Za-z0-9_=./+:]+)'/\1/g"
+  $dry_run || "$@"
+}
+
+# For what makes sense only on the running system.
+live() {
+  [[ -n $root ]] || run "$@"
+}
+
+unit_files() {
+  systemctl ${root:+"--root=$root"} "$@"
+}
+
+switch_unit() {
+  run systemctl ${root:+"--root=$root"} --quiet "$@"
+}
+
+# put FILE TEXT: whole or not at all, since half a boot file would stop the Pi from starting.
+put() {
+  [[ -f $1 && $(<"$1") == "$2" ]] && return
+  echo "+ write $1"
+  diff --new-file --unchanged-line-format= --old-line-format='    - %L' --new-line-format='    + %L' \
+    -- "$1" <(printf '%s\n' "$2") || true
+  [[ $1 == "$boot"/* ]] && reboot_needed=true
+  $dry_run && return
+  mkdir -p -- "$(dirname -- "$1")"
+  printf '%s\n' "$2" >"$1.new"
+  sync -- "$1.new"
+  mv -- "$1.new" "$1"
+}
+
+copy() {
+  cmp -s -- "$1" "$2" || run install -D -m 644 -- "$1" "$2"
+}
+
+own_boot_settings() {
+  sed "/^$BEGIN\r\?$/,/^$END\r\?$/d" -- "$boot/config.txt"
+}
+
+check_system() {
+  [[ -n $root || $EUID == 0 ]] || $dry_run || fail "run it with sudo, or with --dry-run"
+  [[ -f $boot/config.txt && -f $boot/cmdline.txt ]] ||
+    fail "no config.txt and cmdline.txt in $root/boot/firmware or $root/boot: this is not a Raspberry Pi's system"
+  $undo && return
+  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+    fail "$python is not Python 3.11 or newer; name one that is with --python"
+  [[ -z $operator ]] || cut -d: -f1 -- "$root/etc/passwd" | grep -xF -- "$operator" >/dev/null ||
+    fail "there is no user $operator"
+}
+
+install_program() {
+  # vqf and RPi.GPIO are built from source on a Pi.
+  local packages=(g++ python3-dev python3-venv)
+  if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) != installed ]]; then
+    live apt-get update
+    live apt-get install --yes "${packages[@]}"
+  fi
+  [[ -x $home/venv/bin/pip ]] || run "$python" -m venv "$home/venv"
+  # Built from a copy, so that no file of root's is left in the checkout.
+  local source=$home/source
+  run rm -rf -- "$source"
+  run mkdir -p -- "$source"
+  run cp -r -- "$here"/../{controller,hal,policies,sim_training,skitter,tools} \
+    "$here"/../{setup.cfg,pyproject.toml,constraints.txt,README.md,LICENSE} "$source"
+  run chmod -R u=rwX,go=rX -- "$source"
+  [[ ! -f $units/skitter.service ]] || live systemctl stop skitter.service
+  run "$home/venv/bin/pip" install --quiet --constraint "$source/constraints.txt" "${source}[pi]"
+  run rm -rf -- "$source"
+  run mkdir -p -- "$root/usr/local/bin"
+  run ln -sfn /opt/skitter/venv/bin/skitter "$root/usr/local/bin/skitter"
+}
+
+install_account() {
+  local accounts=$root/etc/sysusers.d/skitter.conf
+  put "$accounts" "$(<"$here/skitter.sysusers")${operator:+$'\n'm $operator skitter}"
+  run systemd-sysusers ${root:+"--root=$root"} skitter.conf
+}
+
+free_the_buses() {
+  put "$boot/config.txt" "$(own_boot_settings)"$'\n'"$BOOT_SETTINGS"
+  put "$root/etc/modules-load.d/skitter.conf" i2c-dev
+  local words word kept=() removed=()
+  read -ra words <"$boot/cmdline.txt" || true
+  for word in "${words[@]}"; do
+    if [[ $word =~ ^console=(serial0|ttyAMA0|ttyS0)(,|$) ]]; then removed+=("$word"); else kept+=("$word"); fi
+  done
+  if ((${#removed[@]})); then
+    put "$serial_console" "${removed[*]}"
+    put "$boot/cmdline.txt" "${kept[*]}"
+  fi
+}
+
+stop_rivals() {
+  local found unit list
+  list=$(cat -- "$disabled_units" 2>/dev/null || true)
+  mapfile -t found < <(grep -lsE -- "$VENDOR_PROGRAMS" "$root"/{etc,lib,usr/lib}/systemd/system/*.service)
+  for unit in $(printf '%s\n' "${RIVAL_UNITS[@]}" "${found[@]##*/}" | sort -u); do
+    [[ $(unit_files is-enabled "$unit" 2>/dev/null) == enabled ]] || continue
+    list=$(printf '%s\n' "$list" "$unit" | sort -u | grep .)
+    put "$disabled_units" "$list"
+    switch_unit disable "$unit"
+    live systemctl stop "$unit"
+  done
+}
+
+install_all() {
+  # The steps that can fail for want of a network come first, while the vendor's software still works.
+  install_program
+  install_account
+  [[ -e $root/etc/skitter/config.toml ]] || put "$root/etc/skitter/config.toml" "$CONFIG"
+  free_the_buses
+  stop_rivals
+  copy "$here/skitter.service" "$units/skitter.service"
+  switch_unit enable skitter.service
+  live systemctl daemon-reload
+  if $reboot_needed; then
+    summary="Installed. Reboot for the UART and I2C settings; the robot then starts limp."
+  else
+    live systemctl restart skitter.service
+    summary="Installed. The robot is limp; try: skitter ctl status"
+  fi
+}
+
+undo_all() {
+  if [[ -f $units/skitter.service ]]; then
+    live systemctl stop skitter.service
+    switch_unit disable skitter.service
+  fi
+  local unit
+  [[ ! -f $disabled_units ]] || while read -r unit; do
+    switch_unit enable "$unit" || echo "$unit could not be enabled again" >&2
+  done <"$disabled_units"
+  put "$boot/config.txt" "$(own_boot_settings)"
+  if [[ -f $serial_console ]] && ! grep -qF -- "$(<"$serial_console")" "$boot/cmdline.txt"; then
+    put "$boot/cmdline.txt" "$(<"$serial_console") $(<"$boot/cmdline.txt")"
+  fi
+  run rm -rf -- "$units/skitter.service" "$root"/etc/{sysusers.d,modules-load.d}/skitter.conf \
+    "$root/usr/local/bin/skitter" "$home"
+  live systemctl daemon-reload
+  summary="Removed. Reboot to start the vendor's software, which may move the robot.
+Kept: /etc/skitter, /var/lib/skitter (calibration, recordings) and the skitter account that owns it."
+}
+
+umask 022
+check_system
+if $undo; then undo_all; else install_all; fi
+if $dry_run; then echo "That was a dry run: nothing was changed."; else echo "$summary"; fi

@@ -1,0 +1,156 @@
+"""The installer runs only against a made-up root, with the real systemctl and systemd-sysusers."""
+
+import configparser
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SYSTEMD = Path(__file__).parents[2] / "systemd"
+CONFIG_TXT = "dtparam=audio=on\n[cm4]\notg_mode=1\n"
+CMDLINE_TXT = "console=serial0,115200 console=tty1 root=PARTUUID=1234 rootwait\n"
+VENDOR_UNITS = {
+    "spiderpi": "SpiderPi.py",
+    "keys": "hw_button_scan.py",
+    "pad": "joystick.py",
+    "hw_wifi": "hw_wifi.py",
+}
+# Stands in for Python and pip, which would take minutes and a network.
+FAKE_PYTHON = """#!/bin/sh
+[ "$1" = -m ] || exit 0
+mkdir -p "$3/bin"
+printf '#!/bin/sh\\ntest -f "$4" && touch "$(dirname "$0")/skitter"\\n' > "$3/bin/pip"
+chmod +x "$3/bin/pip"
+"""
+
+pytestmark = pytest.mark.skipif(not shutil.which("systemd-sysusers"), reason="needs systemd's programs")
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+def systemctl(root, *arguments):
+    return subprocess.run(["systemctl", f"--root={root}", *arguments], capture_output=True, text=True).stdout
+
+
+def enabled(root):
+    return {name for name in [*VENDOR_UNITS, "skitter"] if systemctl(root, "is-enabled", name) == "enabled\n"}
+
+
+def contents(root):
+    files = (path for path in root.rglob("*") if path.is_symlink() or path.is_file())
+    return {str(p.relative_to(root)): p.readlink() if p.is_symlink() else p.read_bytes() for p in files}
+
+
+def install(root, *options):
+    command = [SYSTEMD / "install.sh", "--root", root, "--python", root.parent / "python", "--user", "pi"]
+    return subprocess.run([*command, *options], capture_output=True, text=True, cwd=root.parent)
+
+
+@pytest.fixture
+def root(tmp_path):
+    root = tmp_path / "a pi's $(touch root)"
+    write(root / "boot/firmware/config.txt", CONFIG_TXT)
+    write(root / "boot/firmware/cmdline.txt", CMDLINE_TXT)
+    write(root / "etc/passwd", "root:x:0:0::/root:/bin/sh\npi:x:1000:1000::/home/pi:/bin/sh\n")
+    write(root / "etc/group", "root:x:0:\ndialout:x:20:pi\npi:x:1000:\n")
+    for name, script in VENDOR_UNITS.items():
+        unit = f"[Service]\nExecStart=python3 /home/pi/{script}\n[Install]\nWantedBy=multi-user.target\n"
+        write(root / f"etc/systemd/system/{name}.service", unit)
+    systemctl(root, "enable", "spiderpi", "keys", "hw_wifi")
+    write(tmp_path / "python", FAKE_PYTHON)
+    (tmp_path / "python").chmod(0o755)
+    return root
+
+
+def test_it_installs_the_service_and_frees_the_buses(root):
+    result = install(root)
+    assert result.returncode == 0, result.stderr
+    assert "Reboot" in result.stdout
+    assert enabled(root) == {"skitter", "hw_wifi"}
+    assert (root / "opt/skitter/venv/bin/skitter").exists()
+    assert (root / "boot/firmware/cmdline.txt").read_text() == "console=tty1 root=PARTUUID=1234 rootwait\n"
+    config = (root / "boot/firmware/config.txt").read_text()
+    assert config.startswith(CONFIG_TXT) and "[all]\nenable_uart=1\ndtparam=i2c_arm=on\n" in config
+    groups = {line.split(":")[0]: line.split(":")[3] for line in (root / "etc/group").read_text().split()}
+    assert groups["skitter"] == "pi" and {"dialout", "gpio", "i2c", "video"} <= set(groups)
+    assert "\nskitter:" in (root / "etc/passwd").read_text()
+    assert not (root.parent / "root").exists()
+
+
+def test_an_upgrade_changes_nothing_else_and_keeps_settings_and_calibration(root):
+    install(root)
+    write(root / "etc/skitter/config.toml", 'policy = "joists"\n')
+    write(root / "var/lib/skitter/calibration.toml", "mine")
+    before = contents(root)
+    result = install(root)
+    assert result.returncode == 0 and "Reboot" not in result.stdout
+    assert contents(root) == before
+
+
+def test_a_dry_run_shows_the_changes_and_makes_none(root):
+    before = contents(root)
+    shown = install(root, "--dry-run").stdout
+    assert contents(root) == before
+    assert "+ enable_uart=1" in shown and "disable keys.service" in shown
+    install(root)
+    before = contents(root)
+    assert "enable keys.service" in install(root, "--undo", "--dry-run").stdout
+    assert contents(root) == before
+
+
+def test_undo_brings_back_what_was_there(root):
+    before = contents(root)
+    install(root)
+    install(root)
+    for _ in range(2):
+        assert install(root, "--undo").returncode == 0
+    after = contents(root)
+    changed = {name for name in before | after if before.get(name) != after.get(name)}
+    accounts = ("etc/passwd", "etc/group", "etc/shadow", "etc/gshadow", "etc/.pwd.lock")
+    assert {name for name in changed if not name.startswith(accounts)} == {"etc/skitter/config.toml"}
+
+
+def test_a_failed_download_leaves_the_vendors_software_running(root):
+    write(root.parent / "python", FAKE_PYTHON.replace("test -f", "false"))
+    assert install(root).returncode != 0
+    assert enabled(root) == {"spiderpi", "keys", "hw_wifi"}
+    assert (root / "boot/firmware/config.txt").read_text() == CONFIG_TXT
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--user", "nobody here"], "there is no user nobody here"),
+        (["--python", "false"], "not Python 3.11 or newer"),
+        (["--root", "."], "not a Raspberry Pi's system"),
+        (["--force"], "unknown option --force"),
+        (["--user"], "--user needs a value"),
+    ],
+)
+def test_mistakes_get_one_line_before_anything_changes(root, options, cause):
+    before = contents(root)
+    result = install(root, *options)
+    assert result.returncode == 1 and cause in result.stderr and result.stderr.count("\n") == 1
+    assert contents(root) == before
+
+
+def test_systemd_accepts_the_unit(tmp_path):
+    # It insists that the programs exist, so point it at this environment's.
+    text = (SYSTEMD / "skitter.service").read_text().replace("/opt/skitter/venv", sys.prefix)
+    write(tmp_path / "skitter.service", text)
+    command = ["systemd-analyze", "verify", "--recursive-errors=no", tmp_path / "skitter.service"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stdout + result.stderr) == (0, "")
+
+
+def test_the_sandbox_leaves_the_buses_and_the_mini_puppers_socket_visible():
+    unit = configparser.ConfigParser()
+    unit.read(SYSTEMD / "skitter.service")
+    hiding = ["PrivateTmp", "PrivateDevices", "DynamicUser", "PrivateUsers", "InaccessiblePaths"]
+    assert not any(setting in unit["Service"] for setting in hiding)
+    assert "AF_UNIX" in unit["Service"]["RestrictAddressFamilies"]
