@@ -3,12 +3,13 @@
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hal import rotations
 from hal.description import Robot
 
 
-def leg_points(robot: Robot, angles: np.ndarray) -> np.ndarray:
+def leg_points(robot: Robot, angles: np.ndarray, thigh_stretch: ArrayLike = 1.0) -> np.ndarray:
     """Each leg's three joints and the centre of its foot, in the body frame: (..., legs, 4, 3)."""
     points = np.empty((*angles.shape[:-1], len(robot.legs), 4, 3))
     for index, leg in enumerate(robot.legs):
@@ -17,14 +18,15 @@ def leg_points(robot: Robot, angles: np.ndarray) -> np.ndarray:
         for depth, link in enumerate(leg):
             turned = rotations.from_quaternion(rotations.turn(link.axis, angles[..., 3 * index + depth]))
             rotation = rotation @ link.rotation @ turned
-            points[..., index, depth + 1, :] = points[..., index, depth, :] + rotation @ link.end
+            stretch = np.asarray(thigh_stretch)[..., None] if depth == 1 else 1.0
+            points[..., index, depth + 1, :] = points[..., index, depth, :] + rotation @ link.end * stretch
     return points
 
 
-def body_height(robot: Robot, angles: np.ndarray) -> np.ndarray:
+def body_height(robot: Robot, angles: np.ndarray, thigh_stretch: ArrayLike = 1.0) -> np.ndarray:
     """The height of the level body's centre when its lowest part rests on a floor."""
     radii = np.array([[link.radius for link in leg] for leg in robot.legs])
-    depths = radii - leg_points(robot, angles)[..., 1:, 2]
+    depths = radii - leg_points(robot, angles, thigh_stretch)[..., 1:, 2]
     return np.maximum(depths.max(axis=(-2, -1)), robot.trunk.size[2] / 2)
 
 

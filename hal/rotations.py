@@ -27,3 +27,22 @@ def from_euler(roll: float, pitch: float, yaw: float) -> np.ndarray:
         from_quaternion(turn(*t)) for t in zip(np.eye(3), (roll, pitch, yaw), strict=True)
     )
     return about_z @ about_y @ about_x
+
+
+def to_quaternion(matrix: np.ndarray) -> np.ndarray:
+    """The unit quaternion (w, x, y, z) of one rotation matrix."""
+    trace = np.trace(matrix)
+    products = np.empty((4, 4))  # Four times the quaternion's outer product with itself.
+    products[0, 0] = 1 + trace
+    products[0, 1:] = products[1:, 0] = (matrix - matrix.T)[[2, 0, 1], [1, 2, 0]]
+    products[1:, 1:] = matrix + matrix.T + (1 - trace) * np.eye(3)
+    largest = products[products.diagonal().argmax()]
+    return largest / np.linalg.norm(largest)
+
+
+def frame_around(direction: np.ndarray) -> np.ndarray:
+    """A rotation whose z axis points along `direction`."""
+    z = direction / np.linalg.norm(direction)
+    x = np.cross(np.eye(3)[np.abs(z).argmin()], z)
+    x /= np.linalg.norm(x)
+    return np.column_stack([x, np.cross(z, x), z])

@@ -2,6 +2,7 @@
 
 import difflib
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,6 +38,25 @@ def validate(model: type[Model], data: Any, source: object) -> Model:
         key = ".".join(map(str, first["loc"]))
         reason = first["msg"].removeprefix("Value error, ")
         raise SkitterError(f"{source}: {key}: {reason}" if key else f"{source}: {reason}") from None
+
+
+def override(settings: Model, assignments: Iterable[str]) -> Model:
+    """Apply `dotted.key=value` assignments, whose values are TOML."""
+    data = settings.model_dump()
+    for assignment in assignments:
+        try:
+            _merge(data, tomllib.loads(assignment))
+        except tomllib.TOMLDecodeError:
+            raise SkitterError(f"--set {assignment}: expected KEY=VALUE, with a value as in TOML") from None
+    return validate(type(settings), data, "--set")
+
+
+def _merge(data: dict[str, Any], changes: dict[str, Any]) -> None:
+    for key, value in changes.items():
+        if isinstance(value, dict) and isinstance(data.get(key), dict):
+            _merge(data[key], value)
+        else:
+            data[key] = value
 
 
 def load_toml(model: type[Model], path: Path) -> Model:

@@ -58,7 +58,7 @@ class Policy:
         return np.zeros(self.state_size, np.float32)
 
     def step(self, sensors: Mapping[str, ArrayLike], state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Joint targets and the next state. All vectors are flat; sensors that it does not read are ignored."""
+        """Joint targets and the next state. Vectors are flat; sensors that it does not read are ignored."""
         inputs = {name: sensors[name] for name in self.inputs}
         if "joint_pos" in inputs:
             inputs["joint_pos"] = np.asarray(inputs["joint_pos"])[self._to_file_order]

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from hal.errors import SkitterError
-from tools.commands import ctl, recordings
+from tools.commands import bench, ctl, recordings, run, simulate
 
 EXTRA_THAT_SUPPLIES = {
     "RPi": "pi",
@@ -20,11 +20,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(simulate.demo)
+app.command()(simulate.train)
+app.command()(simulate.evaluate)
+app.command()(run.run)
+app.command()(run.release)
 app.command()(ctl.console)
 app.add_typer(ctl.app, name="ctl")
 app.command()(ctl.gamepad)
 app.command()(recordings.report)
 app.command()(recordings.replay)
+app.add_typer(bench.app, name="bench")
 
 
 def main() -> None:
@@ -32,6 +38,10 @@ def main() -> None:
         app()
     except SkitterError as error:
         sys.exit(f"skitter: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"skitter: {error.filename}: {error.strerror}")
     except ModuleNotFoundError as error:
         extra = EXTRA_THAT_SUPPLIES.get((error.name or "").partition(".")[0])
         if extra is None:

@@ -1,0 +1,96 @@
+"""Join a gait to its network, and write the two as one policy file."""
+
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from policies.metadata import FORMAT, METADATA_KEY, OUTPUTS, CheckPair, Metadata, sensor_sizes
+from policies.policy import Policy
+from sim_training.gaits.gait import Gait
+
+# The oldest versions that the exporter writes: a Pi's runtime may be older than ours.
+_OPSET, _IR_VERSION = 18, 8
+_CHECK_TICKS = (0, 3, 11)
+
+
+class WholePolicy(nn.Module):
+    """Takes the gait's sensors in order, and then the state."""
+
+    def __init__(self, gait: Gait, network: nn.Module) -> None:
+        super().__init__()
+        self.gait, self.network = gait, network
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        *sensors, state = inputs
+        features = self.gait.observe(dict(zip(self.gait.inputs, sensors, strict=True)), state)
+        return self.gait.act(self.network(features), features, state)
+
+
+def export_policy(gait: Gait, network: nn.Module, path: Path, training: dict[str, Any]) -> None:
+    """Nothing replaces `path` until the new file has loaded and matched torch on its check pairs."""
+    whole = WholePolicy(gait, network).eval()
+    checks = _check_pairs(whole)
+    example = tuple(torch.tensor([values]) for values in checks[-1].inputs.values())
+    model = _to_onnx(whole, example, list(checks[-1].inputs))
+    metadata = Metadata(
+        format=FORMAT,
+        robot=gait.robot.name,
+        joint_names=gait.robot.joint_names,
+        rate_hz=gait.rate_hz,
+        start_pose=tuple(_rounded(gait.start_pose)),
+        command_limits=gait.command_limits,
+        training=training,
+        checks=checks,
+    )
+    onnx.helper.set_model_props(model, {METADATA_KEY: metadata.model_dump_json()})
+    draft = path.with_name(f"{path.name}.new")
+    draft.write_bytes(model.SerializeToString())
+    Policy(draft, gait.robot)
+    draft.replace(path)
+
+
+def _to_onnx(whole: WholePolicy, example: tuple[Tensor, ...], names: list[str]) -> onnx.ModelProto:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            whole,
+            example,
+            input_names=names,
+            output_names=OUTPUTS,
+            opset_version=_OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    model.ir_version = _IR_VERSION
+    # The exporter's notes hold stack traces, with the paths of the machine that trained the policy.
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        part.ClearField("metadata_props")
+    return model
+
+
+@torch.no_grad()
+def _check_pairs(whole: WholePolicy) -> list[CheckPair]:
+    """From a short run on random readings, so that the memory is checked too."""
+    gait, generator = whole.gait, torch.Generator().manual_seed(0)
+    sizes, state, pairs = sensor_sizes(gait.joints), torch.zeros(1, gait.state_size), []
+    for tick in range(_CHECK_TICKS[-1] + 1):
+        inputs = {name: 0.1 * torch.randn(1, sizes[name], generator=generator) for name in gait.inputs}
+        inputs["state"] = state
+        outputs = dict(zip(OUTPUTS, whole(*inputs.values()), strict=True))
+        state = outputs["next_state"]
+        if tick in _CHECK_TICKS:
+            given, expected = ({name: _rounded(v) for name, v in side.items()} for side in (inputs, outputs))
+            pairs.append(CheckPair(inputs=given, outputs=expected))
+    return pairs
+
+
+def _rounded(tensor: Tensor) -> list[float]:
+    return [round(value, 7) for value in tensor.flatten().tolist()]

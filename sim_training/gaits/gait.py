@@ -1,0 +1,63 @@
+"""What every kind of policy has in common. Training runs these modules batched; export puts them in the graph."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hal.description import Robot
+from hal.errors import SkitterError
+from policies.metadata import CommandLimits
+
+Sensors = dict[str, Tensor]
+
+
+class Gait(nn.Module, ABC):
+    """A policy's `observe` and `act`. Its state is the last target's offset from `start_pose`, then its memory."""
+
+    inputs: tuple[str, ...]
+    """The sensors that it reads."""
+    action_size: int
+    memory_size: int
+    start_pose: Tensor
+    lower: Tensor
+    upper: Tensor
+
+    def __init__(self, robot: Robot, rate_hz: float, start_pose: np.ndarray, limits: CommandLimits) -> None:
+        super().__init__()
+        if rate_hz not in robot.settings.rates_hz:
+            rates = " or ".join(f"{rate:g}" for rate in robot.settings.rates_hz)
+            raise SkitterError(f"{robot.name}'s policies run at {rates} Hz, not {rate_hz:g}")
+        if (start_pose < robot.lower).any() or (start_pose > robot.upper).any():
+            raise SkitterError(f"the start pose is outside {robot.name}'s joint limits")
+        self.robot = robot
+        self.rate_hz = rate_hz
+        self.command_limits = limits
+        self.joints = len(robot.links)
+        for name, value in {"start_pose": start_pose, "lower": robot.lower, "upper": robot.upper}.items():
+            self.register_buffer(name, torch.tensor(value, dtype=torch.float32))
+
+    @property
+    def state_size(self) -> int:
+        return self.joints + self.memory_size
+
+    def observe(self, sensors: Sensors, state: Tensor) -> Tensor:
+        """The network's input."""
+        return self.features(sensors, state[:, : self.joints], state[:, self.joints :])
+
+    def act(self, action: Tensor, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Joint targets within the robot's angle and step limits, and the next state."""
+        wanted, memory = self.propose(action, features, state[:, self.joints :])
+        last, step = self.start_pose + state[:, : self.joints], self.robot.max_step(self.rate_hz)
+        targets = torch.minimum(
+            torch.maximum(last + (wanted - last).clamp(-step, step), self.lower), self.upper
+        )
+        return targets, torch.cat([targets - self.start_pose, memory], dim=1)
+
+    @abstractmethod
+    def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def propose(self, action: Tensor, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """The joint angles that it wants, and its next memory."""

@@ -1,0 +1,107 @@
+"""The batched physics interface that tasks and emulated devices talk to."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hal import kinematics, rotations
+from hal.description import Robot
+from sim_training.physics import rows, servo
+from sim_training.physics.table import Table
+
+GRAVITY = 9.81
+STOP_MARGIN = 0.05
+"""rad. Hard stops lie this far past the joint limits, so that trim error alone never stalls a servo."""
+_SANE_SIZE = 1e5
+
+
+class Engine(ABC):
+    """`count` robots, each in a world of its own. Everything about them is in `table`.
+
+    A new engine's robots have mid-range servos and a bare floor. Describe their worlds in the table,
+    `reset` them, then alternate `move` and `step`.
+    """
+
+    def __init__(self, robot: Robot, count: int, step_time: float | None = None) -> None:
+        self.robot = robot
+        self.count = count
+        self.step_time = step_time or robot.settings.physics_step
+        self.table = table = Table(count, len(robot.links))
+        for name, span in robot.settings.servo:
+            getattr(table, name)[:] = sum(span) / 2
+        for view in (table.friction, table.stiffness, table.thigh_stretch, table.supply, table.joist_spacing):
+            view[:] = 1
+        table.torque_share[:] = table.speed_share[:] = table.joist_normal[:, 0] = 1
+        table.ramp_from_measured[:] = 0
+
+    def reset(self, ids: np.ndarray, pose: np.ndarray, yaw: ArrayLike = 0.0, powered: bool = True) -> None:
+        """Put robots at rest on the floor at the origin, in worlds as the table now describes them."""
+        table = self.table
+        first_state, first_joint = rows.POSITION, rows.FIRST_JOINT
+        trim = table.trim[ids]
+        table.values[first_state:first_joint, ids] = table.values[first_joint:, ids] = 0
+        table.trim[ids] = trim
+        table.angle[ids] = table.set_point[ids] = table.goal[ids] = pose + trim
+        table.powered[ids] = powered
+        table.wait[ids] = servo.NEVER
+        table.orientation[ids] = rotations.turn((0, 0, 1), yaw)
+        table.position[ids, 2] = self._resting_height(pose, table.thigh_stretch[ids])
+        self.rebuild(ids)
+
+    def move(self, targets: ArrayLike, delay: ArrayLike, ramp: ArrayLike, which: tuple = np.s_[:, :]) -> None:
+        """Send timed set points, as the servos read angles. `which` picks robots and joints.
+
+        Each servo hears its move after `delay` plus its own delay, switches on, and ramps for `ramp`
+        seconds. A move that it has not yet heard is replaced.
+        """
+        table = self.table
+        table.next_goal[which] = table.trim[which] + targets
+        table.next_ramp[which] = ramp
+        table.wait[which] = np.broadcast_to(table.delay[:, None], table.wait.shape)[which] + delay
+
+    def release(self, which: tuple = np.s_[:, :]) -> None:
+        """Let servos go limp."""
+        self.table.powered[which] = 0
+        self.table.wait[which] = servo.NEVER
+
+    def push(self, ids: np.ndarray, velocity_change: ArrayLike) -> None:
+        self.table.velocity[ids] += velocity_change
+        self.place(ids)
+
+    def diverged(self) -> np.ndarray:
+        """Which robots hold numbers that mean nothing. They stay so, harming no other, until reset."""
+        table = self.table
+        trunk = table.values[rows.POSITION : rows.TRUNK_FORCE]
+        size = sum(np.abs(part).sum(axis=0) for part in (trunk, table.speed.T, table.next_goal.T))
+        return ~(np.asarray(size) < _SANE_SIZE)
+
+    def locate_feet(self) -> None:
+        """Bring `table.foot_position` up to date."""
+        table = self.table
+        feet = kinematics.leg_points(self.robot, table.angle, table.thigh_stretch)[:, :, 3]
+        body_to_world = rotations.from_quaternion(table.orientation)
+        table.foot_position[:] = table.position[:, None] + feet @ body_to_world.swapaxes(1, 2)
+
+    @abstractmethod
+    def step(self, steps: int = 1) -> None:
+        """Advance every robot by `steps` times `step_time`, and average the readings over that time."""
+
+    @abstractmethod
+    def place(self, ids: np.ndarray) -> None:
+        """Take these robots' state from the table."""
+
+    @abstractmethod
+    def rebuild(self, ids: np.ndarray) -> None:
+        """Take these robots' worlds and state from the table."""
+
+    def close(self) -> None:  # noqa: B027 - most engines hold nothing but memory
+        """Free what the engine holds outside Python."""
+
+    def _resting_height(self, pose: np.ndarray, thigh_stretch: np.ndarray) -> np.ndarray:
+        # Training resets to one pose thousands of times, so the kinematics is done once for each pose.
+        if not np.array_equal(pose, getattr(self, "_rest_pose", None)):
+            self._rest_pose = pose.copy()
+            self._stretches = np.linspace(0.5, 1.5, 11)
+            self._heights = kinematics.body_height(self.robot, np.tile(pose, (11, 1)), self._stretches)
+        return np.interp(thigh_stretch, self._stretches, self._heights)

@@ -1,0 +1,40 @@
+"""Where the joists are, for engines that need them as boxes and for whoever measures against them."""
+
+import numpy as np
+
+from sim_training.physics.table import Table
+
+HEIGHT_GRID = np.mgrid[-0.4:0.4:9j, -0.4:0.4:9j].reshape(2, -1).T
+"""Where the policy input `heights` is sampled: forward and leftward of the body, x the slower index."""
+
+
+def across(table: Table, points: np.ndarray) -> np.ndarray:
+    """How far (robots, n, 2 or 3) points are past the first joist's centre line."""
+    return np.einsum("rnk,rk->rn", points[..., :2], table.joist_normal) - table.joist_first[:, None]
+
+
+def ground_height(table: Table, points: np.ndarray) -> np.ndarray:
+    """The height of floor or joist under (robots, n, 2 or 3) points."""
+    distance, spacing = across(table, points), table.joist_spacing[:, None]
+    offset = distance - spacing * np.rint(distance / spacing).clip(min=0)
+    return np.where(np.abs(offset) <= table.joist_width[:, None] / 2, table.joist_height[:, None], 0.0)
+
+
+def boxes_near_robots(table: Table, boxes: int, stride: float) -> np.ndarray:
+    """The centres, (robots, boxes, 3), of the joists nearest each robot.
+
+    A few boxes stand in for endless joists. Each keeps its place until the robot has left it behind or has
+    moved `stride` along it, so that engines keep their contacts.
+    """
+    normal = table.joist_normal.astype(float)
+    along = np.stack([-normal[:, 1], normal[:, 0]], axis=1)
+    spacing = table.joist_spacing[:, None]
+    position = np.nan_to_num(table.position)
+    lowest = (np.rint(across(table, position[:, None]) / spacing) - boxes // 2).clip(min=0)
+    index = lowest + (np.arange(boxes) - lowest) % boxes
+    sideways = stride * np.rint((position[:, :2] * along).sum(axis=1, keepdims=True) / stride)
+    centres = np.empty((len(normal), boxes, 3))
+    distance = table.joist_first[:, None] + index * spacing
+    centres[..., :2] = distance[..., None] * normal[:, None] + (sideways * along)[:, None]
+    centres[..., 2] = np.where(table.joist_height > 0, table.joist_height / 2, -1.0)[:, None]
+    return centres

@@ -1,0 +1,1 @@
+"""Our own engine: a floating trunk with three-joint legs, one robot in each SIMD lane."""

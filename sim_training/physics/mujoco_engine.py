@@ -1,0 +1,110 @@
+"""MuJoCo, with its default solver, on all cores."""
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from hal import rotations
+from hal.description import Robot
+from hal.urdf import Inertia
+from sim_training.physics import joists, servo
+from sim_training.physics.engine import GRAVITY, STOP_MARGIN
+from sim_training.physics.mirrored import MirroredEngine
+
+# A few short boxes that follow the robot keep MuJoCo's collision search small.
+_JOIST_BOXES = 5
+_JOIST_HALF_LENGTH = 0.6
+_JOIST_STRIDE = 0.25
+_ROBOT = {"contype": 1, "conaffinity": 0}
+_GROUND = {"contype": 0, "conaffinity": 1}
+_FORCE, _NET = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3  # A contact sensor's data and reduction.
+
+
+class MujocoEngine(MirroredEngine):
+    def __init__(self, robot: Robot, count: int, step_time: float | None = None) -> None:
+        super().__init__(robot, count, step_time)
+        self._models = [self._compile(0)] * count
+        self._batch = Batch(self._models[0], count, nthread=1 if count == 1 else 0)
+        self._qpos, self._qvel, self._ctrl, self._joist_centres, self._forces = (
+            self._batch.bind(name) for name in ("qpos", "qvel", "ctrl", "mocap_pos", "sensordata")
+        )
+
+    def rebuild(self, ids: np.ndarray) -> None:
+        for index in ids:
+            self._models[index] = self._compile(index)
+        self._batch.set_models(self._models)
+        self._batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
+        self.place(ids)
+
+    def place(self, ids: np.ndarray) -> None:
+        table = self.table
+        self._qpos[ids] = np.hstack([table.position[ids], table.orientation[ids], table.angle[ids]])
+        self._qvel[ids] = np.hstack([table.velocity[ids], table.spin[ids], table.speed[ids]])
+
+    def _move_joists(self) -> None:
+        self._joist_centres[:] = joists.boxes_near_robots(self.table, _JOIST_BOXES, _JOIST_STRIDE)
+
+    def _advance(self, error: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        table, limit = self.table, self._drive_limit()
+        self._ctrl[:] = drive = servo.clip(table.gain[:, None] * error, -limit, limit)
+        torque = drive - self._back_emf() * table.speed
+        self._batch.step()
+        table.position[:], table.orientation[:], table.angle[:] = np.split(self._qpos, [3, 7], axis=1)
+        table.velocity[:], table.spin[:], table.speed[:] = np.split(self._qvel, [3, 6], axis=1)
+        return (torque, *self._sort_forces(self._forces.reshape(self.count, -1, 3)))
+
+    def _compile(self, index: int) -> mujoco.MjModel:
+        table, spec = self.table, mujoco.MjSpec()
+        spec.compiler.degree = False
+        spec.option.timestep = self.step_time
+        spec.option.gravity = (0, 0, -GRAVITY)
+        # A diverged robot must be seen to be so, not quietly put back at the start.
+        spec.option.disableflags = mujoco.mjtDisableBit.mjDSBL_AUTORESET
+        spec.default.geom.friction[0] = table.friction[index]
+        spec.default.joint.armature = table.rotor_inertia[index]
+        spec.default.joint.frictionloss = table.dry_friction[index]
+
+        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), **_GROUND)
+        half_size = np.maximum(
+            [table.joist_width[index] / 2, _JOIST_HALF_LENGTH, table.joist_height[index] / 2], 1e-4
+        )
+        turned = rotations.turn((0, 0, 1), np.arctan2(*table.joist_normal[index, ::-1]))
+        for _ in range(_JOIST_BOXES):
+            joist = spec.worldbody.add_body(mocap=True, quat=turned)
+            joist.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=half_size, **_GROUND)
+        _add_robot(spec, self._varied_robot(index), self._back_emf(index))
+        return spec.compile()
+
+
+def _add_robot(spec: mujoco.MjSpec, robot: Robot, back_emf: np.ndarray) -> None:
+    trunk = _add_body(spec, spec.worldbody, "trunk", robot.trunk.inertia)
+    trunk.add_freejoint()
+    trunk.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=robot.trunk.size / 2, **_ROBOT)
+    body = trunk
+    for index, link in enumerate(robot.links):
+        body = _add_body(spec, body if index % 3 else trunk, link.joint, link.inertia)
+        body.pos, body.quat = link.origin, rotations.to_quaternion(link.rotation)
+        stops = link.lower - STOP_MARGIN, link.upper + STOP_MARGIN
+        body.add_joint(name=link.joint, axis=link.axis, range=stops, damping=back_emf[index])
+        capsule = {"size": (link.radius, 0, 0), "fromto": (0, 0, 0, *link.end)}
+        body.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, **capsule, **_ROBOT)
+        spec.add_actuator(target=link.joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+
+
+def _add_body(spec: mujoco.MjSpec, parent: mujoco.MjsBody, name: str, inertia: Inertia) -> mujoco.MjsBody:
+    """Also adds a sensor of the net contact force on it."""
+    moments, axes = inertia.principal()
+    spec.add_sensor(
+        type=mujoco.mjtSensor.mjSENS_CONTACT,
+        reftype=mujoco.mjtObj.mjOBJ_BODY,
+        refname=name,
+        intprm=(_FORCE, _NET, 1),
+    )
+    return parent.add_body(
+        name=name,
+        explicitinertial=True,
+        mass=inertia.mass,
+        ipos=inertia.centre,
+        iquat=rotations.to_quaternion(axes),
+        inertia=moments,
+    )

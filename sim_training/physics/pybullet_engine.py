@@ -1,0 +1,199 @@
+"""PyBullet, one world for each robot.
+
+It has no rotor inertia, and explicit torques on light links blow up. So servos are its position motors,
+with the stall torque, top speed and response time that our servo's figures imply.
+"""
+
+import numpy as np
+
+from hal import rotations
+from hal.description import Robot
+from hal.urdf import Inertia
+from sim_training.physics import joists
+from sim_training.physics.engine import GRAVITY, STOP_MARGIN
+from sim_training.physics.mirrored import MirroredEngine
+from sim_training.physics.quiet_pybullet import pybullet
+
+_JOIST_BOXES = 5
+_JOIST_HALF_LENGTH = 1.0
+_JOIST_STRIDE = 0.5
+
+
+class PybulletEngine(MirroredEngine):
+    def __init__(self, robot: Robot, count: int, step_time: float | None = None) -> None:
+        super().__init__(robot, count, step_time)
+        self._worlds = [pybullet.connect(pybullet.DIRECT) for _ in range(count)]
+        self._joints = list(range(len(robot.links)))
+        self._joist_centres = np.full((count, _JOIST_BOXES, 3), np.nan)
+        self._speed_shares: list[float | None] = [None] * count
+        # Bodies are numbered as they are made: the floor, the joists, the robot.
+        self._body = 1 + _JOIST_BOXES
+        self._trunk_axes = robot.trunk.inertia.principal()[1]
+
+    def close(self) -> None:
+        while self._worlds:
+            pybullet.disconnect(self._worlds.pop())
+
+    def rebuild(self, ids: np.ndarray) -> None:
+        table = self.table
+        for index in ids:
+            world = {"physicsClientId": self._worlds[index]}
+            pybullet.resetSimulation(**world)
+            pybullet.setGravity(0, 0, -GRAVITY, **world)
+            pybullet.setTimeStep(self.step_time, **world)
+            half_size = table.joist_width[index] / 2, _JOIST_HALF_LENGTH, table.joist_height[index] / 2
+            box = pybullet.createCollisionShape(
+                pybullet.GEOM_BOX, halfExtents=np.maximum(half_size, 1e-3), **world
+            )
+            for shape in [pybullet.createCollisionShape(pybullet.GEOM_PLANE, **world)] + [box] * _JOIST_BOXES:
+                ground = pybullet.createMultiBody(0, shape, **world)
+                # PyBullet multiplies the two frictions of a contact; the robot's is 1.
+                pybullet.changeDynamics(ground, -1, lateralFriction=table.friction[index], **world)
+            _add_robot(self._varied_robot(index), world)
+            self._joist_centres[index], self._speed_shares[index] = np.nan, None
+        self.place(ids)
+
+    def place(self, ids: np.ndarray) -> None:
+        table = self.table
+        for index in ids:
+            world = {"physicsClientId": self._worlds[index]}
+            rotation = rotations.from_quaternion(table.orientation[index])
+            spin, lever = rotation @ table.spin[index], rotation @ self._centre_of_mass(index)
+            pybullet.resetBasePositionAndOrientation(
+                self._body, table.position[index] + lever, _xyzw(rotation @ self._trunk_axes), **world
+            )
+            pybullet.resetBaseVelocity(
+                self._body, table.velocity[index] + np.cross(spin, lever), spin, **world
+            )
+            for joint in self._joints:
+                pybullet.resetJointState(
+                    self._body, joint, table.angle[index, joint], table.speed[index, joint], **world
+                )
+
+    def _centre_of_mass(self, index: int) -> np.ndarray:
+        """PyBullet's base frame is the trunk's principal frame, there."""
+        return self.robot.trunk.inertia.centre + self.table.mass_shift[index]
+
+    def _move_joists(self) -> None:
+        centres = joists.boxes_near_robots(self.table, _JOIST_BOXES, _JOIST_STRIDE)
+        for index, box in np.argwhere((centres != self._joist_centres).any(axis=2)):
+            turned = pybullet.getQuaternionFromEuler(
+                (0, 0, np.arctan2(*self.table.joist_normal[index, ::-1]))
+            )
+            pybullet.resetBasePositionAndOrientation(
+                1 + box, centres[index, box], turned, physicsClientId=self._worlds[index]
+            )
+        self._joist_centres = centres
+
+    def _advance(self, error: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        table, limits, back_emf = self.table, self._drive_limit(), self._back_emf()
+        targets = table.angle + error
+        # A limp servo only drags.
+        forces = np.where(table.powered, limits, table.dry_friction[:, None])
+        gains = np.minimum(self.step_time * table.gain[:, None] / back_emf, 1.0) * table.powered
+        torque, on_links = np.empty_like(targets), np.zeros((self.count, 1 + len(self._joints), 3))
+        for index, client in enumerate(self._worlds):
+            self._limit_speeds(index)
+            pybullet.setJointMotorControlArray(
+                self._body,
+                self._joints,
+                pybullet.POSITION_CONTROL,
+                targetPositions=targets[index].tolist(),
+                forces=forces[index].tolist(),
+                positionGains=gains[index].tolist(),
+                physicsClientId=client,
+            )
+            pybullet.stepSimulation(physicsClientId=client)
+            states = pybullet.getJointStates(self._body, self._joints, physicsClientId=client)
+            table.angle[index], table.speed[index], _, torque[index] = zip(*states, strict=True)
+            self._read_trunk(index)
+            if points := pybullet.getContactPoints(bodyA=self._body, physicsClientId=client):
+                # Each point has a normal force and two of friction, each with its direction.
+                sizes = np.array([(point[9], point[10], point[12]) for point in points])
+                directions = np.array([(point[7], point[11], point[13]) for point in points])
+                links = [point[3] + 1 for point in points]
+                np.add.at(on_links[index], links, np.einsum("pd,pdk->pk", sizes, directions))
+        return (torque, *self._sort_forces(on_links))
+
+    def _limit_speeds(self, index: int) -> None:
+        """The call that takes all joints at once has no speed limit, but keeps the last one given."""
+        share = round(float(self.table.speed_share[index] * self.table.supply[index]), 2)
+        if share != self._speed_shares[index]:
+            self._speed_shares[index] = share
+            for joint, speed in enumerate(self._rated_speed * share):
+                pybullet.setJointMotorControl2(
+                    self._body,
+                    joint,
+                    pybullet.POSITION_CONTROL,
+                    maxVelocity=speed,
+                    physicsClientId=self._worlds[index],
+                )
+
+    def _read_trunk(self, index: int) -> None:
+        table, client = self.table, self._worlds[index]
+        position, turned = pybullet.getBasePositionAndOrientation(self._body, physicsClientId=client)
+        velocity, spin = pybullet.getBaseVelocity(self._body, physicsClientId=client)
+        rotation = np.reshape(pybullet.getMatrixFromQuaternion(turned), (3, 3)) @ self._trunk_axes.T
+        (x, y, z), centre = spin @ rotation, self._centre_of_mass(index)
+        table.position[index] = position - rotation @ centre
+        table.orientation[index] = rotations.to_quaternion(rotation)
+        table.velocity[index] = velocity - rotation @ (
+            np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ centre
+        )
+        table.spin[index] = x, y, z
+
+
+def _xyzw(rotation: np.ndarray) -> np.ndarray:
+    return rotations.to_quaternion(rotation)[[1, 2, 3, 0]]
+
+
+def _principal_frame(inertia: Inertia) -> np.ndarray:
+    return _xyzw(inertia.principal()[1])
+
+
+def _add_robot(robot: Robot, world: dict[str, int]) -> None:
+    links = robot.links
+    capsules = [
+        pybullet.createCollisionShape(
+            pybullet.GEOM_CAPSULE,
+            radius=link.radius,
+            height=np.linalg.norm(link.end),
+            collisionFramePosition=link.end / 2,
+            collisionFrameOrientation=_xyzw(rotations.frame_around(link.end)),
+            **world,
+        )
+        for link in links
+    ]
+    body = pybullet.createMultiBody(
+        baseMass=robot.trunk.inertia.mass,
+        baseCollisionShapeIndex=pybullet.createCollisionShape(
+            pybullet.GEOM_BOX, halfExtents=robot.trunk.size / 2, **world
+        ),
+        baseInertialFramePosition=robot.trunk.inertia.centre,
+        baseInertialFrameOrientation=_principal_frame(robot.trunk.inertia),
+        linkMasses=[link.inertia.mass for link in links],
+        linkCollisionShapeIndices=capsules,
+        linkVisualShapeIndices=[-1] * len(links),
+        linkPositions=[link.origin for link in links],
+        linkOrientations=[_xyzw(link.rotation) for link in links],
+        linkInertialFramePositions=[link.inertia.centre for link in links],
+        linkInertialFrameOrientations=[_principal_frame(link.inertia) for link in links],
+        linkParentIndices=[index if index % 3 else 0 for index in range(len(links))],
+        linkJointTypes=[pybullet.JOINT_REVOLUTE] * len(links),
+        linkJointAxis=[link.axis for link in links],
+        **world,
+    )
+    for index, inertia in enumerate([robot.trunk.inertia, *(link.inertia for link in links)], start=-1):
+        moments = inertia.principal()[0].tolist()
+        pybullet.changeDynamics(
+            body,
+            index,
+            localInertiaDiagonal=moments,
+            lateralFriction=1,
+            linearDamping=0,
+            angularDamping=0,
+            **world,
+        )
+    for index, link in enumerate(links):
+        stops = {"jointLowerLimit": link.lower - STOP_MARGIN, "jointUpperLimit": link.upper + STOP_MARGIN}
+        pybullet.changeDynamics(body, index, **stops, **world)

@@ -1,0 +1,156 @@
+"""A training run: a folder that holds its checkpoint, its curves and in the end its policy."""
+
+import fcntl
+import math
+import os
+import subprocess
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from hal.description import load_robot
+from hal.errors import SkitterError
+from hal.settings import override, validate
+from sim_training.checkpoint import differences, load_checkpoint, save_checkpoint
+from sim_training.export import export_policy
+from sim_training.physics import engine_class
+from sim_training.tasks.catalogue import task_class
+
+_SECONDS_BETWEEN_CHECKPOINTS = 30
+
+
+@dataclass(frozen=True)
+class Budget:
+    """For the whole run, however often it is resumed."""
+
+    steps: float = math.inf
+    seconds: float = math.inf
+
+
+class Run:
+    """Carries on from the folder's checkpoint if it has one. Unstated choices are then the checkpoint's."""
+
+    def __init__(
+        self,
+        folder: Path,
+        task_name: str,
+        engine: str | None = None,
+        seed: int | None = None,
+        assignments: Sequence[str] = (),
+    ) -> None:
+        self.folder = folder
+        self.policy_path = folder / "policy.onnx"
+        self._checkpoint_path = folder / "checkpoint.pt"
+        saved = load_checkpoint(self._checkpoint_path) if self._checkpoint_path.exists() else {}
+        earlier = saved.get("identity", {})
+        kind = task_class(task_name)
+        robot = load_robot(kind.robot)
+        same_task = earlier.get("task") == task_name
+        base = (
+            validate(kind, earlier["settings"], self._checkpoint_path) if same_task else kind.defaults(robot)
+        )
+        self.task = override(base, assignments)
+        self.identity: dict[str, Any] = {
+            "task": task_name,
+            "engine": engine or earlier.get("engine", "lanes"),
+            "seed": earlier.get("seed", 0) if seed is None else seed,
+            "settings": self.task.model_dump(mode="json"),
+        }
+        engine_class(self.identity["engine"])
+        # A setting that is newer than the checkpoint has its default, and is no difference.
+        known = earlier | {"settings": base.model_dump(mode="json")}
+        if saved and (difference := next(differences(known, self.identity), None)):
+            raise SkitterError(f"{folder} holds another run ({difference}); use another --out")
+        if not saved and self.policy_path.exists():
+            raise SkitterError(
+                f"{self.policy_path} exists, with no checkpoint to carry on from; use another --out"
+            )
+
+        torch.manual_seed(self.identity["seed"])
+        self._gait = self.task.make_gait(robot)
+        self._learner = self.task.make_learner(self._gait, self.identity["engine"], self.identity["seed"])
+        self.steps: int = saved.get("steps", 0)
+        self.seconds: float = saved.get("seconds", 0.0)
+        self._commit = _commit()
+        if saved and self._learner:
+            self._learner.load_state_dict(saved["learner"])
+            torch.set_rng_state(saved["torch_rng"])
+
+    def progress(self, budget: Budget) -> float:
+        """The share of the budget that is spent."""
+        if self._learner is None or not budget.steps:
+            return 1.0
+        return max(self.steps / budget.steps, self.seconds / budget.seconds)
+
+    def train(self, budget: Budget) -> Generator[dict[str, float], None, None]:
+        """Yields each update's figures. Closing it early loses nothing."""
+        with self._own_folder(), SummaryWriter(str(self.folder), purge_step=self.steps + 1) as curves:
+            self._save()
+            saved_at = self.seconds
+            while self._learner and self.progress(budget) < 1:
+                began = time.monotonic()
+                figures = self._learner.update()
+                if not all(map(math.isfinite, figures.values())):
+                    raise SkitterError(
+                        f"learning diverged at step {self.steps}; the last checkpoint is sound"
+                    )
+                took = time.monotonic() - began
+                self.steps += self._learner.steps_per_update
+                self.seconds += took
+                figures["speed/steps_per_second"] = self._learner.steps_per_update / took
+                for name, value in figures.items():
+                    curves.add_scalar(name, value, self.steps)
+                if self.seconds - saved_at > _SECONDS_BETWEEN_CHECKPOINTS or self.progress(budget) >= 1:
+                    self._save()
+                    saved_at = self.seconds
+                try:
+                    yield figures
+                except GeneratorExit:
+                    self._save()
+                    raise
+
+    def export(self) -> Path:
+        network = self._learner.network() if self._learner else torch.nn.Identity()
+        training = self.identity | {
+            "steps": self.steps,
+            "commit": self._commit,
+            "skitter": version("skitter"),
+        }
+        export_policy(self._gait, network, self.policy_path, training)
+        return self.policy_path
+
+    def _save(self) -> None:
+        learned = self._learner.state_dict() if self._learner else None
+        progress = {"steps": self.steps, "seconds": self.seconds, "torch_rng": torch.get_rng_state()}
+        save_checkpoint(self._checkpoint_path, {"identity": self.identity, "learner": learned, **progress})
+
+    @contextmanager
+    def _own_folder(self) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        handle = os.open(self.folder, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SkitterError(f"another run is training in {self.folder}; use another --out") from None
+            yield
+        finally:
+            os.close(handle)
+
+
+def _commit() -> str | None:
+    """Of skitter's own checkout, if it is running from one."""
+    root = Path(__file__).parents[1]
+    if not (root / ".git").exists():
+        return None
+    described = subprocess.run(
+        ["git", "describe", "--always", "--dirty"], cwd=root, capture_output=True, text=True
+    )
+    return described.stdout.strip() or None

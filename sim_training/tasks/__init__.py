@@ -1,0 +1,1 @@
+"""Training environments. Rewards, observations and curricula are torch, the same for every engine."""

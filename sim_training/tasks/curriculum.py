@@ -1,0 +1,44 @@
+"""Each robot's joists grow as it succeeds, and shrink as it fails."""
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from hal.description import Span
+from hal.settings import Settings
+from sim_training.physics.table import Table
+from sim_training.worlds import JoistSpans, draw_joists
+
+
+class CurriculumSettings(Settings):
+    joists: JoistSpans = JoistSpans(
+        first=(0.4, 0.8), spacing=(0.36, 0.62), width=(0.034, 0.045), height=(0.02, 0.12), angle=(-0.25, 0.25)
+    )
+    """Robots start at the lowest `height`. One that masters the highest goes back to any in the upper half."""
+    step: NonNegativeFloat = 0.015
+    """m of height, after each episode."""
+    promote_at: PositiveFloat = 0.2
+    demote_at: NonNegativeFloat = 0.12
+    """Distance covered, m, for each second of a full episode."""
+    height_share: Span = (0.75, 1.0)
+    """Of the robot's level, drawn for each episode."""
+
+
+class JoistCurriculum:
+    def __init__(self, settings: CurriculumSettings, count: int) -> None:
+        self._settings = settings
+        self.level = torch.full((count,), settings.joists.height[0])
+
+    def grade(self, ids: np.ndarray, pace: np.ndarray, rng: np.random.Generator) -> None:
+        settings, (lowest, highest) = self._settings, self._settings.joists.height
+        change = np.select([pace > settings.promote_at, pace < settings.demote_at], [1, -1])
+        level = np.maximum(self.level.numpy()[ids] + settings.step * change, lowest)
+        # A policy that sees only the highest joists forgets how to cross the low ones quickly.
+        again = rng.uniform((lowest + highest) / 2, highest, len(ids))
+        self.level.numpy()[ids] = np.where(level > highest + settings.step, again, level)
+
+    def lay_out(self, table: Table, ids: np.ndarray, rng: np.random.Generator) -> None:
+        settings = self._settings
+        draw_joists(table, ids, settings.joists, rng)
+        level = np.minimum(self.level.numpy()[ids], settings.joists.height[1])
+        table.joist_height[ids] = level * rng.uniform(*settings.height_share, len(ids))

@@ -1,0 +1,62 @@
+"""The true state of a batch of robots after a tick, as tensors. Rewards and critics read it; actors never do."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from sim_training.physics.table import Table
+
+
+class TableTensors:
+    """The table's views as tensors that share its memory, under the same names."""
+
+    def __init__(self, table: Table) -> None:
+        vars(self).update({name: torch.from_numpy(view) for name, view in vars(table).items()})
+
+    def __getattr__(self, name: str) -> Tensor:
+        raise AttributeError(name)
+
+
+def wrap(angle: Tensor) -> Tensor:
+    return angle - 2 * torch.pi * torch.round(angle / (2 * torch.pi))
+
+
+def columns(*parts: Tensor) -> Tensor:
+    """(robots, parts), laid out as the table is, with each quantity contiguous."""
+    return torch.stack(parts).T
+
+
+class Truth:
+    """Derived quantities are worked out when first asked for, so make a new one when the table changes."""
+
+    def __init__(self, table: TableTensors, heading: Tensor) -> None:
+        self.table = table
+        self.heading = heading
+        """The direction in which each robot should be going."""
+
+    @cached_property
+    def up(self) -> Tensor:
+        """The world's z axis in the body frame."""
+        w, x, y, z = self.table.orientation.unbind(1)
+        return columns(2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y))
+
+    @cached_property
+    def attitude(self) -> Tensor:
+        """Roll, pitch and yaw (ZYX), the yaw measured from the heading."""
+        w, x, y, z = self.table.orientation.unbind(1)
+        yaw = torch.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        roll, pitch = torch.atan2(self.up[:, 1], self.up[:, 2]), -torch.asin(self.up[:, 0].clamp(-1, 1))
+        return columns(roll, pitch, wrap(yaw - self.heading))
+
+    def along_heading(self, vector: Tensor) -> Tensor:
+        """A world vector as forward, leftward and upward."""
+        cosine, sine, (x, y, z) = self.heading.cos(), self.heading.sin(), vector.unbind(1)
+        return columns(cosine * x + sine * y, cosine * y - sine * x, z)
+
+    def past_nearest_joist(self, points: Tensor) -> Tensor:
+        """How far (robots, n, 3) points are past the centre line of the joist nearest each."""
+        table, spacing = self.table, self.table.joist_spacing[:, None]
+        across = points[..., 0] * table.joist_normal[:, :1] + points[..., 1] * table.joist_normal[:, 1:]
+        across = across - table.joist_first[:, None]
+        return across - spacing * torch.round(across / spacing).clamp(min=0)

@@ -1,0 +1,77 @@
+"""Draw each robot's world: its own build and servos, and the joists in front of it."""
+
+import numpy as np
+
+from hal.description import Robot, ServoFigures, Span
+from hal.settings import Settings
+from sim_training.physics.table import Table
+
+
+class WorldSpans(Settings):
+    """Each figure is drawn evenly from its span. `Table` explains them."""
+
+    friction: Span
+    stiffness: Span
+    payload: Span
+    mass_shift: Span
+    thigh_stretch: Span
+    supply: Span
+    servo: ServoFigures
+
+
+class JoistSpans(Settings):
+    first: Span = (0.45, 0.6)
+    spacing: Span = (0.406, 0.406)
+    width: Span = (0.038, 0.038)
+    height: Span = (0.089, 0.089)
+    angle: Span = (0.0, 0.0)
+    """Of their normal, anticlockwise from x. `first` is measured along x."""
+
+
+NO_JOISTS = JoistSpans(height=(0.0, 0.0))
+
+
+def trial_spans(robot: Robot) -> WorldSpans:
+    """The worlds of the standard courses. The emulated battery sets the supply."""
+    return WorldSpans(
+        friction=(0.6, 1.1),
+        stiffness=(1.0, 1.0),
+        payload=robot.settings.payload,
+        mass_shift=(0.0, 0.0),
+        thigh_stretch=(1.0, 1.0),
+        supply=(1.0, 1.0),
+        servo=robot.settings.servo,
+    )
+
+
+def training_spans(robot: Robot) -> WorldSpans:
+    """Wider than a trial's, and with all that we do not know about the real robot."""
+    settings, mass, shift = robot.settings, robot.trunk.inertia.mass, 0.12 * robot.trunk.size.min()
+    return WorldSpans(
+        friction=(0.5, 1.25),
+        stiffness=(0.8, 2.4),
+        payload=(-0.05 * mass, 1.5 * settings.payload[1]),
+        mass_shift=(-shift, shift),
+        thigh_stretch=settings.thigh_stretch,
+        supply=(
+            settings.battery.low / settings.battery.rated,
+            settings.battery.full / settings.battery.rated,
+        ),
+        servo=settings.servo,
+    )
+
+
+def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.Generator) -> None:
+    for name, span in (*spans, *spans.servo):
+        if name != "servo":
+            view = getattr(table, name)
+            view[ids] = rng.uniform(*span, (len(ids), *view.shape[1:]))
+    # A real servo does one or the other.
+    table.ramp_from_measured[ids] = table.ramp_from_measured[ids].round()
+
+
+def draw_joists(table: Table, ids: np.ndarray, spans: JoistSpans, rng: np.random.Generator) -> None:
+    first, spacing, width, height, angle = (rng.uniform(*span, len(ids)) for _, span in spans)
+    table.joist_normal[ids] = np.stack([np.cos(angle), np.sin(angle)], axis=1)
+    table.joist_first[ids] = first * np.cos(angle)
+    table.joist_spacing[ids], table.joist_width[ids], table.joist_height[ids] = spacing, width, height

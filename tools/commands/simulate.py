@@ -1,0 +1,128 @@
+"""`skitter train`, `skitter evaluate` and `skitter demo`."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hal.errors import SkitterError
+
+Trials = Annotated[int, typer.Option(min=1, help="Each draws its own servos, friction, payload and start.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same trials.")]
+_ENGINES = "lanes, mujoco or pybullet"
+
+
+def train(
+    task: Annotated[str, typer.Argument(help="joists or tripod.")],
+    out: Annotated[
+        Path, typer.Option(help="The run's folder. If it holds a checkpoint, the run carries on.")
+    ],
+    minutes: Annotated[float | None, typer.Option(help="Learn for this long in all.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Learn from this many control steps in all.")
+    ] = None,
+    engine: Annotated[str | None, typer.Option(help=f"{_ENGINES}. A new run takes lanes.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, max=2**63 - 1, help="A new run takes 0.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated."),
+    ] = None,
+    trials: Annotated[int, typer.Option(min=0, help="Trials for the closing scorecard.")] = 20,
+) -> None:
+    """Train a policy, write OUT/policy.onnx, and score it.
+
+    Example: skitter train joists --minutes 3 --out runs/joists
+    """
+    if minutes is not None and steps is not None:
+        raise SkitterError("give --minutes or --steps, not both")
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise SkitterError(f"--minutes must be more than 0, not {minutes:g}")
+
+    from policies.policy import Policy
+    from sim_training.run import Budget, Run
+    from tools.evaluation.courses import find_course
+    from tools.evaluation.display import describe, evaluate_with_progress
+    from tools.evaluation.trial import Conditions
+    from tools.training import train_with_progress
+
+    run = Run(out, task, engine, seed, assignments or ())
+    if run.steps:
+        typer.echo(f"Carrying on from step {run.steps:,} in {out}.", err=True)
+    budget = Budget(seconds=60 * minutes) if minutes else Budget(steps=steps or run.task.default_steps)
+    if not train_with_progress(run, budget):
+        typer.echo(f"Stopped at step {run.steps:,}, and saved. The same command carries on.", err=True)
+        raise typer.Exit(130)
+    policy = Policy(run.export())
+    typer.echo(f"Wrote {policy.path} after {run.steps:,} steps and {run.seconds:.0f} s.")
+    if trials:
+        judge = "mujoco" if run.identity["engine"] == "pybullet" else "pybullet"
+        conditions = Conditions(find_course(run.task.course), policy.top_command, judge)
+        typer.echo(describe(evaluate_with_progress(policy, conditions, trials, seed=0)))
+
+
+def evaluate(
+    policy: Annotated[str, typer.Argument(help="A policy file, or a shipped policy's name.")],
+    course: Annotated[str, typer.Option(help="flat, joists-2x4, joists-2x6 or joists-2x8.")],
+    engine: Annotated[str, typer.Option(help=f"{_ENGINES}.")] = "pybullet",
+    trials: Trials = 20,
+    command: Annotated[
+        str | None, typer.Option(metavar="VX,VY,YAW", help="m/s, m/s, rad/s. Default: its top forward speed.")
+    ] = None,
+    payload: Annotated[float | None, typer.Option(metavar="KG", help="In place of a drawn one.")] = None,
+    board: Annotated[str, typer.Option(help="The expansion board to emulate.")] = "pi4",
+    spacing: Annotated[float | None, typer.Option(metavar="METRES", help="Between joists' centres.")] = None,
+    angle: Annotated[float | None, typer.Option(metavar="DEGREES", help="Turn the joists.")] = None,
+    seed: Seed = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Score a policy on a simulated course, through the real controller and drivers.
+
+    Example: skitter evaluate joists --course joists-2x4 --engine mujoco
+    """
+    from policies.metadata import Command
+    from policies.policy import load_policy
+    from tools.evaluation.courses import find_course
+    from tools.evaluation.display import describe, evaluate_with_progress
+    from tools.evaluation.trial import Conditions
+
+    loaded = load_policy(policy)
+    asked = loaded.top_command if command is None else Command(*_three_numbers(command))
+    conditions = Conditions(find_course(course, spacing, angle), asked, engine, payload, board)
+    card = evaluate_with_progress(loaded, conditions, trials, seed)
+    typer.echo(json.dumps(card.as_json()) if as_json else describe(card))
+
+
+def demo(
+    out: Annotated[Path, typer.Option(help="Where to write the animation.")] = Path("demo.gif"),
+    view: Annotated[
+        bool, typer.Option("--view", help="Also show the first trial live, in a window.")
+    ] = False,
+    trials: Trials = 4,
+    seed: Seed = 0,
+) -> None:
+    """Watch the shipped policy cross joists in PyBullet, through the real controller and drivers.
+
+    Example: skitter demo --view
+    """
+    from policies.policy import load_policy
+    from tools.demo import show_first_trial
+    from tools.evaluation.courses import find_course
+    from tools.evaluation.display import describe, evaluate_with_progress
+    from tools.evaluation.trial import Conditions
+
+    policy = load_policy("joists")
+    conditions = Conditions(find_course("joists-2x4"), policy.top_command)
+    typer.echo("Walking a simulated SpiderPi over joists, and drawing it...", err=True)
+    show_first_trial(policy, conditions, seed, out, view)
+    typer.echo(describe(evaluate_with_progress(policy, conditions, trials, seed)))
+    typer.echo(f"Wrote {out}.")
+
+
+def _three_numbers(text: str) -> tuple[float, float, float]:
+    try:
+        vx, vy, yaw_rate = map(float, text.split(","))
+    except ValueError:
+        raise SkitterError(f"--command takes three numbers, such as 0.1,0,0; not {text!r}") from None
+    return vx, vy, yaw_rate

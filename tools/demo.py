@@ -1,0 +1,41 @@
+"""The shipped joist policy, scored and shown."""
+
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from policies.policy import Policy
+from sim_training.physics.quiet_pybullet import pybullet
+from sim_training.physics.table import Table
+from tools.evaluation.trial import Conditions, run_trial
+from tools.scene import Scene, write_animation
+
+_ANIMATED_SECONDS = 6
+
+
+class _Window:
+    """Shows a trial as it runs, and holds it back to real time."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._robot = policy.robot
+        self._scene: Scene | None = None
+        self._began = 0.0
+
+    def __call__(self, now: float, table: Table) -> None:
+        if self._scene is None:
+            self._scene = Scene(self._robot, table, window=True)
+            self._began = time.monotonic() - now
+        # The user may close the window at any moment; the trial then runs on unseen.
+        with suppress(pybullet.error):
+            self._scene.show(table)
+            time.sleep(max(self._began + now - time.monotonic(), 0))
+
+    def close(self) -> None:
+        if self._scene:
+            self._scene.close()
+
+
+def show_first_trial(policy: Policy, conditions: Conditions, seed: int, animation: Path, view: bool) -> None:
+    with closing(_Window(policy)) as window:
+        walk = run_trial(policy, conditions, seed, 0, window if view else None)
+    write_animation(policy.robot, walk.trace, walk.step_time, _ANIMATED_SECONDS, animation)

@@ -1,0 +1,80 @@
+"""The figures of one trial. docs/evaluation.md defines each."""
+
+import cmath
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hal import kinematics, rotations
+from policies.metadata import Command
+from policies.policy import Policy
+from sim_training.physics import joists
+from sim_training.physics.table import Table
+from tools.evaluation.trial import Walk
+
+_CLEAR_OF_JOIST = 0.25
+
+
+@dataclass(frozen=True)
+class Measures:
+    joists: int
+    first_s: float | None
+    distance: float
+    drift: float
+    velocity: tuple[float, float, float]
+    tilt: float
+    load: float
+    airborne: float
+    body_contact: float
+    leg_contact: float
+    foot_impulse: float
+    clamps: int
+    fall: str | None
+
+
+def measure(walk: Walk, policy: Policy, command: Command) -> Measures:
+    trace, seconds = walk.trace, len(walk.trace.position) * walk.step_time
+    rotation = rotations.from_quaternion(trace.orientation)
+    yaw = np.unwrap(np.arctan2(rotation[:, 1, 0], rotation[:, 0, 0]))
+    # Places on the floor are complex numbers here, so that a product turns them.
+    path = trace.position[:, 0] + 1j * trace.position[:, 1].astype(float)
+    velocity = (np.diff(path) * np.exp(-1j * yaw[1:])).sum() / seconds
+    distance, drift = _distance_and_drift((path[-1] - path[0]) * cmath.exp(-1j * yaw[0]), command, seconds)
+    crossed = _joists_crossed(trace)
+    return Measures(
+        joists=int(crossed[-1]),
+        first_s=float(crossed.astype(bool).argmax() + 1) * walk.step_time if crossed.any() else None,
+        distance=distance,
+        drift=drift,
+        velocity=(float(velocity.real), float(velocity.imag), float(yaw[-1] - yaw[0]) / seconds),
+        tilt=float(np.sqrt(np.mean(np.arccos(rotation[:, 2, 2].clip(-1, 1)) ** 2))),
+        load=float(np.sqrt(trace.load_squared.mean(axis=0).max()) / trace.torque_share[0]),
+        airborne=float(trace.airborne.mean()),
+        body_contact=float((trace.trunk_force > 0).mean()),
+        leg_contact=float((kinematics.leg_clearance(policy.robot, trace.angle) <= 0).mean()),
+        foot_impulse=_largest_impulse(trace.foot_force, walk.step_time, 1 / policy.rate_hz),
+        clamps=walk.clamps,
+        fall=walk.fall,
+    )
+
+
+def _joists_crossed(trace: Table) -> np.ndarray:
+    past = joists.across(trace, trace.position[:, None])[:, 0] - _CLEAR_OF_JOIST
+    return (np.floor(past / trace.joist_spacing) + 1).clip(min=0) * (trace.joist_height > 0)
+
+
+def _distance_and_drift(moved: complex, command: Command, seconds: float) -> tuple[float, float]:
+    asked = complex(command.vx, command.vy)
+    if asked and not command.yaw_rate:
+        along = moved * abs(asked) / asked
+        return float(along.real), float(abs(along.imag))
+    half_turn = command.yaw_rate * seconds / 2
+    end_of_arc = asked * seconds * np.sinc(half_turn / math.pi) * cmath.exp(1j * half_turn)
+    return float(abs(moved)), float(abs(moved - end_of_arc))
+
+
+def _largest_impulse(forces: np.ndarray, step_time: float, tick: float) -> float:
+    steps = min(round(tick / step_time), len(forces))
+    windows = np.lib.stride_tricks.sliding_window_view(forces, steps, axis=0)
+    return float(np.linalg.norm(windows.sum(axis=-1), axis=-1).max() * step_time)
