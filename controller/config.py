@@ -1,0 +1,97 @@
+"""The config file of `skitter run`. Every key has a default, so an empty file is valid."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from hal.boards import BOARDS
+from hal.description import robot_names
+from hal.settings import Settings, load_toml
+
+
+def _one_of(names: list[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"{name!r} is unknown; choose from {', '.join(names)}")
+        return name
+
+    return AfterValidator(check)
+
+
+def _not_blank(value: Any) -> Any:
+    if isinstance(value, str) and not value.strip():
+        raise ValueError("it is empty; leave the key out to get the default")
+    return value
+
+
+Number = Annotated[float, Field(strict=True)]
+"""30 or 30.0, but not true or "30"."""
+Place = Annotated[Path, BeforeValidator(_not_blank), AfterValidator(Path.expanduser)]
+Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
+
+
+class PortsConfig(Settings):
+    serial: Place = Path("/dev/ttyAMA0")
+    i2c: Place = Path("/dev/i2c-1")
+    turnaround_ms: Number = Field(default=0.0, ge=-0.4, le=1)
+    """Added to the wait between sending a request to a servo and listening for its reply."""
+
+
+class ImuConfig(Settings):
+    """Which of the chip's axes point forward and up on the robot."""
+
+    forward: Axis | None = None
+    up: Axis = "+z"
+
+    @model_validator(mode="after")
+    def _axes_differ(self) -> "ImuConfig":
+        if self.forward and self.forward[1] == self.up[1]:
+            raise ValueError(f"forward ({self.forward}) and up ({self.up}) must be different axes")
+        if not self.forward and self.up != "+z":
+            raise ValueError("give forward as well as up")
+        return self
+
+    def imu_to_body(self) -> np.ndarray | None:
+        if self.forward is None:
+            return None
+        forward, up = (np.eye(3)["xyz".index(a[1])] * int(f"{a[0]}1") for a in (self.forward, self.up))
+        return np.array([forward, np.cross(up, forward), up])
+
+
+class SafetyConfig(Settings):
+    """The bounds keep a slip of the unit, or of a finger, from switching a protection off."""
+
+    tilt_degrees: Number = Field(default=50.0, ge=10, le=90)
+    fall_degrees: Number = Field(default=60.0, ge=20, le=90)
+    servo_hot_celsius: Number = Field(default=70.0, ge=45, le=80)
+    stall_seconds: Number = Field(default=1.5, ge=0.5, le=5)
+    sit_after_seconds: Number = Field(default=60.0, ge=1, le=3600)
+
+    @model_validator(mode="after")
+    def _tilt_comes_first(self) -> "SafetyConfig":
+        if self.tilt_degrees > self.fall_degrees:
+            raise ValueError(f"tilt_degrees ({self.tilt_degrees:g}) must not exceed fall_degrees")
+        return self
+
+
+class RecorderConfig(Settings):
+    folder: Place | None = None
+    max_megabytes: Number = Field(default=200.0, gt=0)
+
+
+class Config(Settings):
+    robot: Annotated[str, _one_of(robot_names())] = "spiderpi"
+    policy: Annotated[str, BeforeValidator(_not_blank)] | None = None
+    """A shipped policy's name, or a file. None is the robot's default."""
+    board: Annotated[str, _one_of(list(BOARDS))] = "pi4"
+    socket: Place | None = None
+    ports: PortsConfig = PortsConfig()
+    imu: ImuConfig = ImuConfig()
+    safety: SafetyConfig = SafetyConfig()
+    recorder: RecorderConfig = RecorderConfig()
+
+
+def load_config(path: Path) -> Config:
+    return load_toml(Config, path)

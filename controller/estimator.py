@@ -1,0 +1,66 @@
+"""Roll, pitch and yaw from a gyro and an accelerometer."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from vqf import VQF
+
+REST_SECONDS = 0.5
+REST_GYRO_SPREAD = math.radians(0.6)
+REST_ACCEL_SPREAD = 0.12
+MAX_GYRO_BIAS = math.radians(27)
+"""The MPU-6050's 20 deg/s, and its drift in a hot attic. A steady reading above it is a real turn."""
+
+
+class AttitudeEstimator:
+    """VQF (Laidig and Seel, 2023), which tracks only 2 deg/s of gyro bias, behind a measurement of the rest.
+
+    The first half second of rest gives the bias and restarts the filter, with yaw at zero.
+    Samples are in the body frame, in rad/s and m/s2.
+    """
+
+    def __init__(self, rate_hz: float) -> None:
+        self._filter = VQF(1 / rate_hz)
+        self._rest_samples = max(round(REST_SECONDS * rate_hz), 5)
+        self._window: list[np.ndarray] | None = []
+        self.gyro_bias = np.zeros(3)
+
+    @property
+    def bias_measured(self) -> bool:
+        return self._window is None
+
+    def measure_bias(self) -> None:
+        """Measure it again at the next rest. Until then the old figure serves."""
+        self._window = []
+
+    def update(self, gyro: ArrayLike, accel: ArrayLike) -> np.ndarray:
+        """Take one sample, and return roll, pitch and yaw (ZYX)."""
+        return self.update_many(np.array([gyro], float), np.array([accel], float))
+
+    def update_many(self, gyro: np.ndarray, accel: np.ndarray) -> np.ndarray:
+        """Take samples of shape (n, 3), oldest first, and return the attitude after the last."""
+        if self._window is not None:
+            self._window.extend(np.hstack([gyro, accel]))
+            if len(self._window) >= self._rest_samples:
+                self._try_rest(np.array(self._window))
+        quaternions = self._filter.updateBatch(gyro - self.gyro_bias, np.ascontiguousarray(accel))["quat6D"]
+        w, x, y, z = quaternions[-1].tolist()
+        roll = math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
+        pitch = math.asin(min(max(2 * (w * y - z * x), -1), 1))
+        yaw = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        return np.array([roll, pitch, yaw])
+
+    def _try_rest(self, samples: np.ndarray) -> None:
+        mean, spread = samples.mean(axis=0), samples.std(axis=0)
+        still = spread[:3].max() < REST_GYRO_SPREAD and spread[3:].max() < REST_ACCEL_SPREAD
+        if still and np.abs(mean[:3]).max() < MAX_GYRO_BIAS:
+            self.gyro_bias, self._window = mean[:3], None
+            self._filter.resetState()
+        else:
+            self._window = list(samples[len(samples) // 2 :])
+
+
+def tilt(attitude: np.ndarray) -> float:
+    """The angle between the body's z axis and the vertical."""
+    return math.acos(math.cos(attitude[0]) * math.cos(attitude[1]))

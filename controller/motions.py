@@ -1,0 +1,102 @@
+"""The moves that the controller makes by itself: slow ramps and holding still.
+
+These servos report no torque. But a servo pushes in proportion to its error, so a joint that reads back
+far from its target, and is not getting nearer, is pushing against something. Both motions then give way.
+"""
+
+import math
+
+import numpy as np
+
+RAMP_SPEED = 0.9
+"""rad/s, of the joint with the farthest to go."""
+MIN_RAMP_TIME = 0.5
+BLOCKED_ERROR = 0.2
+BLOCKED_TRAVEL = 0.015
+"""A joint that moved less than this between two readings is not getting anywhere."""
+PUSH_TRIES = 3
+PUSH_PAUSE = 0.3
+GENTLE_ERROR = 0.05
+"""What is left of the error of a joint that gives way: enough to go on carrying the robot."""
+STRAINED_ERROR = 0.08
+"""The stiffest servo that we expect reaches its stall torque here."""
+ARRIVAL_TIME = 0.2
+SETTLE_TIME = 1.5
+REPEATS = 3
+"""How often a target that has stopped changing is sent, in case a packet is lost."""
+
+
+def approach(start: np.ndarray, goal: np.ndarray, step: np.ndarray | float) -> np.ndarray:
+    """Exactly `goal` where it is within `step`, and one step nearer elsewhere."""
+    return np.minimum(np.maximum(goal, start - step), start + step)
+
+
+class Ramp:
+    """All joints set out together and arrive together, except those that meet an obstacle.
+
+    Such a joint backs off, waits for the other legs to shift the body, and tries again. At last it stays.
+    """
+
+    def __init__(self, start: np.ndarray, goal: np.ndarray, measured: np.ndarray | None = None) -> None:
+        self._targets, self._goal = start.copy(), goal.copy()
+        distances = np.abs(goal - start)
+        self._speeds = distances / max(distances.max() / RAMP_SPEED, MIN_RAMP_TIME)
+        self.entry_time = 0.0 if measured is None else float(np.abs(start - measured).max()) / RAMP_SPEED
+        """Seconds left of the slow first move, which brings in joints that lay outside their limits."""
+        self._pauses = np.zeros(len(start))
+        self._tries = np.zeros(len(start), int)
+        self._last_angles = np.full(len(start), np.nan)
+        self._repeats = REPEATS
+
+    @property
+    def finished(self) -> bool:
+        return self._repeats <= 0
+
+    def step(self, period: float) -> np.ndarray:
+        self.entry_time = max(self.entry_time - period, 0.0)
+        if not self.entry_time:
+            self._pauses -= period
+            self._targets = approach(self._targets, self._goal, self._speeds * period * (self._pauses <= 0))
+            self._repeats = self._repeats - 1 if (self._targets == self._goal).all() else REPEATS
+        return self._targets.copy()
+
+    def observe(self, joint: int, angle: float) -> None:
+        error = self._targets[joint] - angle
+        travel, self._last_angles[joint] = abs(angle - self._last_angles[joint]), angle
+        if abs(error) > BLOCKED_ERROR and travel < BLOCKED_TRAVEL and not self.entry_time:
+            self._targets[joint] = angle + math.copysign(GENTLE_ERROR, error)
+            self._pauses[joint], self._speeds[joint] = PUSH_PAUSE, RAMP_SPEED
+            self._tries[joint] += 1
+            if self._tries[joint] >= PUSH_TRIES:
+                self._goal[joint] = self._targets[joint]
+
+
+class Hold:
+    """The legs stay where they are. Once they have had time to arrive, each straining joint gives way.
+
+    It does so only once, because a joint that carries weight would otherwise sink a little each time.
+    """
+
+    def __init__(self, targets: np.ndarray) -> None:
+        self._targets = targets.copy()
+        self._unchecked = set(range(len(targets)))
+        self._elapsed = 0.0
+        self._repeats = REPEATS
+
+    @property
+    def settling(self) -> bool:
+        return bool(self._unchecked) and self._elapsed < SETTLE_TIME
+
+    def step(self, period: float) -> np.ndarray | None:
+        """None once the servos have their targets: a new move might restart a ramp from the sagged angle."""
+        self._elapsed += period
+        self._repeats -= 1
+        return self._targets.copy() if self._repeats >= 0 else None
+
+    def observe(self, joint: int, angle: float) -> None:
+        if self._elapsed > ARRIVAL_TIME and self.settling and joint in self._unchecked:
+            self._unchecked.remove(joint)
+            error = self._targets[joint] - angle
+            if abs(error) > STRAINED_ERROR:
+                self._targets[joint] = angle + math.copysign(GENTLE_ERROR, error)
+                self._repeats = 2 * REPEATS  # Giving way may itself take a few steps.

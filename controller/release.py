@@ -1,0 +1,60 @@
+"""Put down a robot whose controller is gone. Servos hold their last goal for as long as they have power."""
+
+import math
+
+import numpy as np
+
+from controller.motions import REPEATS, Ramp, approach
+from controller.safety import SafetyLayer
+from hal.clock import Clock
+from hal.description import Robot
+from hal.devices import Devices, Quantity
+
+TRIES = 4
+
+
+def release(robot: Robot, devices: Devices, clock: Clock) -> str:
+    """Lower the servos that report that they are holding, and make them limp. Says what it did."""
+    safety = SafetyLayer(robot, devices.servos)
+    torque = _ask(safety, list(range(len(robot.joint_names))), Quantity.HOLDING)
+    if not torque:
+        return "no servo answers; nothing was moved"
+    holding = [joint for joint, on in torque.items() if on]
+    if not holding:
+        return "no servo is holding; nothing was moved"
+    if angles := _ask(safety, holding, Quantity.ANGLE):
+        _lower(robot, safety, clock, angles)
+    safety.release()
+    for _ in range(REPEATS):
+        safety.exchange([], math.inf)()
+    if stubborn := [joint for joint, on in _ask(safety, holding, Quantity.HOLDING).items() if on]:
+        return f"lowered the robot, but {robot.joint_names[stubborn[0]]} is still holding"
+    return f"lowered the robot and released {len(holding)} servos"
+
+
+def _ask(safety: SafetyLayer, joints: list[int], quantity: Quantity) -> dict[int, float]:
+    values: dict[int, float] = {}
+    for _ in range(TRIES):
+        readings = safety.exchange([(joint, quantity) for joint in joints if joint not in values], math.inf)()
+        values |= {joint: value for joint, _, value in readings if value is not None}
+    return values
+
+
+def _lower(robot: Robot, safety: SafetyLayer, clock: Clock, angles: dict[int, float]) -> None:
+    """Only the joints in `angles` get moves: any other would be switched on, or jump from who knows where."""
+    rate_hz, sit, joints = min(robot.settings.rates_hz), robot.pose("sit"), list(angles)
+    period, max_step = 1 / rate_hz, robot.max_step(rate_hz)
+    measured = np.array([angles.get(joint, angle) for joint, angle in enumerate(sit)])
+    targets = safety.arm(measured, tuple(joints))
+    ramp = Ramp(targets, sit, measured)
+    while not ramp.finished:
+        deadline = clock.now() + period
+        targets = safety.move(
+            approach(targets, ramp.step(period), max_step), period + ramp.entry_time, max_step
+        )
+        readings = safety.exchange([(joint, Quantity.ANGLE) for joint in joints], deadline)()
+        for joint, _, angle in readings:
+            if angle is not None:
+                ramp.observe(joint, angle)
+        joints = joints[len(readings) :] + joints[: len(readings)]
+        clock.sleep(deadline - clock.now())

@@ -1,0 +1,67 @@
+"""The safety layer: the only holder of the handle that writes to servos."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from hal.description import Robot
+from hal.devices import Query, Reading, Servos
+
+ROUNDING = 1e-4
+"""rad. A policy that applies the limits itself, in float32, may pass them by this much."""
+
+
+class SafetyLayer:
+    """Targets pass only between `arm` and `release`, and only within the angle and step limits.
+
+    Calls on the loop decide what is written; the function that `exchange` returns writes it.
+    """
+
+    def __init__(self, robot: Robot, servos: Servos, dry_run: bool = False) -> None:
+        self._robot, self._servos, self._dry_run = robot, servos, dry_run
+        self.targets: np.ndarray | None = None
+        """The last that passed. None while limp."""
+        self.clamps = 0
+        self._joints: Sequence[int] | None = None
+        self._move: tuple[np.ndarray, float] | None = None
+        self._released = False
+
+    def arm(self, measured: np.ndarray, joints: Sequence[int] | None = None) -> np.ndarray:
+        """Allow moves of these joints, or of all. They start from the nearest pose within limits."""
+        self.targets = measured.clip(self._robot.lower, self._robot.upper)
+        self._joints, self._released = joints, False
+        return self.targets
+
+    def move(self, wanted: np.ndarray, duration: float, max_step: float) -> np.ndarray:
+        """Queue a move, and return its targets after clamping."""
+        if self.targets is None:
+            raise RuntimeError("a move while limp would switch the servos on")
+        if not np.isfinite(wanted).all():
+            raise ValueError("a joint target is not a number")
+        lower = np.maximum(self._robot.lower, self.targets - max_step)
+        upper = np.minimum(self._robot.upper, self.targets + max_step)
+        self.targets = np.minimum(np.maximum(wanted, lower), upper)
+        self.clamps += max(np.abs(self.targets - wanted).tolist()) > ROUNDING
+        self._move = self.targets, duration
+        return self.targets
+
+    def release(self) -> None:
+        """Go limp, and say so again in every exchange: packets get lost, and a servo that cools resumes."""
+        self.targets, self._move, self._released = None, None, True
+
+    def exchange(self, queries: Sequence[Query], deadline: float) -> Callable[[], list[Reading]]:
+        """This tick's use of the bus. It holds no reference to what a later request may change."""
+        move, self._move = self._move, None
+        write: Callable[[], None] | None = None
+        if not self._dry_run and move:
+            write = partial(self._servos.move, *move, self._joints)
+        elif not self._dry_run and self._released:
+            write = self._servos.release
+
+        def run() -> list[Reading]:
+            if write:
+                write()
+            return self._servos.read(queries, deadline)
+
+        return run

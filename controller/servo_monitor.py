@@ -1,0 +1,168 @@
+"""Spends the bus time that moves leave on reading servos in turn, and judges what comes back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from controller.alarms import Action, Alarm
+from controller.config import SafetyConfig
+from hal.description import Robot
+from hal.devices import Quantity, Query, Reading
+
+ANGLES_PER_TICK = 2
+FOLLOW_UPS_PER_TICK = 2
+SILENT_MISSES = 8
+"""In a row. With one packet in twenty lost, that happens by chance once in some hundreds of hours."""
+BUS_SILENT_TICKS = 12
+PORT_FAILED_TICKS = 3
+WARM_MARGIN = 5.0
+COOL_MARGIN = 10.0
+STALL_ERROR = 0.2
+STALL_TRAVEL = 0.04
+STALL_FORGIVENESS = 0.25
+STEADY_TRAVEL = 0.03
+
+
+@dataclass(slots=True)
+class _Servo:
+    name: str
+    angle: float | None = None
+    steady: bool = False
+    """Whether its last two angles agree."""
+    celsius: float = -np.inf
+    hot: bool = False
+    misses: int = 0
+    stuck_at: float = np.inf
+    strain: float = 0.0
+    """Seconds for which it has pushed without leaving `stuck_at`."""
+    read_at: float = 0.0
+
+
+class ServoMonitor:
+    """A servo that looks wrong is asked again every tick, until it is cleared or found at fault."""
+
+    def __init__(self, robot: Robot, limits: SafetyConfig) -> None:
+        self._limits = limits
+        self._servos = [_Servo(name) for name in robot.joint_names]
+        self._angle_turn = self._health_turn = self._ticks = 0
+        self._follow_ups: dict[int, Quantity] = {}  # The one that has waited longest is first.
+        self._alarms: dict[tuple[int, str], Alarm] = {}
+        self._unanswered_ticks = self._failed_ticks = 0
+        self._port_error = ""
+
+    def queries(self, all_angles: bool) -> list[Query]:
+        """In order of need, because a short tick drops those at the end."""
+        count = len(self._servos)
+        angles = range(self._angle_turn, self._angle_turn + (count if all_angles else ANGLES_PER_TICK))
+        queries = [(joint % count, Quantity.ANGLE) for joint in angles]
+        self._ticks += 1
+        queries.insert(self._ticks % 2, self._health_query())
+        if self._follow_ups:
+            follow_ups = list(self._follow_ups.items())[:FOLLOW_UPS_PER_TICK]
+            return list(dict.fromkeys([queries[0], *follow_ups, *queries[1:]]))
+        return queries
+
+    def take(self, readings: list[Reading], targets: np.ndarray | None, now: float) -> None:
+        """`targets` are what the servos are trying to reach: None if they are limp."""
+        answered = any(reading.value is not None for reading in readings)
+        self._unanswered_ticks = 0 if answered else self._unanswered_ticks + 1
+        self._failed_ticks = 0
+        for joint, quantity, value in readings:
+            if (joint, quantity) == self._health_query():
+                self._health_turn += 1
+            elif quantity is Quantity.ANGLE and joint == self._angle_turn:
+                self._angle_turn = (joint + 1) % len(self._servos)
+            if value is not None:
+                self._take_answer(joint, quantity, value, None if targets is None else targets[joint], now)
+            elif answered:  # Otherwise the bus is to blame, not this servo.
+                self._take_silence(joint, quantity)
+
+    def port_failed(self, reason: str) -> None:
+        self._failed_ticks += 1
+        self._port_error = reason
+
+    def alarms(self) -> Iterator[Alarm]:
+        if self._failed_ticks >= PORT_FAILED_TICKS:
+            yield Alarm(Action.LIMP, "servo port", self._port_error)
+        elif self._unanswered_ticks >= BUS_SILENT_TICKS:
+            reason = "no servo answers; check the power switch, the cable, and 'board' in the config"
+            yield Alarm(Action.SIT, "servo bus", reason)
+        yield from self._alarms.values()
+
+    def hottest(self) -> tuple[str, float] | tuple[None, None]:
+        servo = max(self._servos, key=lambda servo: servo.celsius)
+        return (servo.name, servo.celsius) if servo.celsius > -np.inf else (None, None)
+
+    def forget_angles(self) -> None:
+        for servo in self._servos:
+            servo.angle, servo.steady = None, False
+
+    def unsteady_joints(self) -> list[str]:
+        """Those that have not read the same twice in a row since `forget_angles`."""
+        return [servo.name for servo in self._servos if not servo.steady]
+
+    def angles(self) -> np.ndarray:
+        return np.array([servo.angle for servo in self._servos], float)
+
+    def _health_query(self) -> Query:
+        turn, which = divmod(self._health_turn, 2)
+        return turn % len(self._servos), Quantity.CELSIUS if which else Quantity.VOLTS
+
+    def _take_silence(self, joint: int, quantity: Quantity) -> None:
+        servo = self._servos[joint]
+        servo.misses += 1
+        self._follow_ups.pop(joint, None)
+        if servo.misses < SILENT_MISSES:
+            self._follow_ups[joint] = quantity
+        else:
+            self._raise(joint, "silent", Action.SIT, f"{servo.name} does not answer; check its cable")
+
+    def _take_answer(
+        self, joint: int, quantity: Quantity, value: float, target: float | None, now: float
+    ) -> None:
+        servo = self._servos[joint]
+        servo.misses = 0
+        self._follow_ups.pop(joint, None)
+        self._alarms.pop((joint, "silent"), None)
+        if quantity is Quantity.ANGLE:
+            self._take_angle(joint, value, target, now)
+        elif quantity is Quantity.CELSIUS:
+            self._take_temperature(joint, value)
+        if servo.strain:
+            self._follow_ups.setdefault(joint, Quantity.ANGLE)
+
+    def _take_angle(self, joint: int, angle: float, target: float | None, now: float) -> None:
+        servo = self._servos[joint]
+        servo.steady = servo.angle is not None and abs(angle - servo.angle) < STEADY_TRAVEL
+        elapsed, servo.angle, servo.read_at = now - servo.read_at, angle, now
+        if target is None or abs(angle - servo.stuck_at) > STALL_TRAVEL:
+            servo.stuck_at, servo.strain = angle, 0.0
+        elif abs(target - angle) > STALL_ERROR:
+            # The first reading only starts the count: a gait may be at the same angle each time it is read.
+            servo.strain += elapsed if servo.strain else 1e-9
+        else:
+            servo.strain = max(servo.strain - STALL_FORGIVENESS * elapsed, 0.0)
+        if servo.strain >= self._limits.stall_seconds:
+            self._raise(
+                joint, "stalled", Action.SIT, f"{servo.name} is stalled: it does not follow its target"
+            )
+        else:
+            self._alarms.pop((joint, "stalled"), None)
+
+    def _take_temperature(self, joint: int, celsius: float) -> None:
+        servo, limit = self._servos[joint], self._limits.servo_hot_celsius
+        confirmed, servo.celsius = min(celsius, servo.celsius), celsius
+        servo.hot = confirmed >= limit or (servo.hot and celsius > limit - COOL_MARGIN)
+        if servo.hot:
+            reason = f"{servo.name} is too hot ({celsius:.0f} C); let it cool to {limit - COOL_MARGIN:.0f} C"
+            self._raise(joint, "heat", Action.SIT, reason)
+        elif confirmed >= limit - WARM_MARGIN:
+            self._raise(joint, "heat", Action.WARN, f"{servo.name} is getting hot ({celsius:.0f} C)")
+        else:
+            self._alarms.pop((joint, "heat"), None)
+        if celsius >= limit and not servo.hot:
+            self._follow_ups[joint] = Quantity.CELSIUS
+
+    def _raise(self, joint: int, trouble: str, action: Action, reason: str) -> None:
+        self._alarms[joint, trouble] = Alarm(action, f"{self._servos[joint].name} {trouble}", reason)

@@ -1,0 +1,96 @@
+"""What the controller needs of a robot. A new robot or board implements these and nothing else."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hal.errors import SkitterError
+
+
+class DeviceError(SkitterError):
+    """One exchange with a device failed. The next one may succeed."""
+
+
+class Quantity(StrEnum):
+    ANGLE = "angle"
+    VOLTS = "volts"
+    CELSIUS = "celsius"
+    HOLDING = "holding"
+
+
+Query = tuple[int, Quantity]
+"""A joint's index, and what to ask its servo."""
+
+
+class Reading(NamedTuple):
+    joint: int
+    quantity: Quantity
+    value: float | None
+    """None when the servo did not answer."""
+
+
+class Servos(Protocol):
+    """Joints are in the description's order, and angles in radians. Each call may raise DeviceError."""
+
+    def move(self, targets: np.ndarray, duration: float, joints: Sequence[int] | None = None) -> None:
+        """Send these joints, or all, to their targets in `duration` seconds. That switches them on."""
+
+    def release(self) -> None:
+        """Make every servo limp."""
+
+    def read(self, queries: Iterable[Query], deadline: float) -> list[Reading]:
+        """Ask in order, for as long as an answer can be in by `deadline`.
+
+        A query that goes unanswered through the host's own fault is left out.
+        """
+
+
+class Imu(Protocol):
+    rate_hz: float
+
+    def read(self) -> np.ndarray:
+        """The samples since the last call, oldest first: (n, 6), gyro then accel, SI, in the chip's axes.
+
+        After a DeviceError, the following calls set the chip up again if it needs that.
+        """
+
+
+class Key(Protocol):
+    def pressed(self) -> bool: ...
+
+
+class HostHealth(NamedTuple):
+    undervoltage: bool = False
+    celsius: float | None = None
+
+
+class Host(Protocol):
+    """The computer that the controller runs on."""
+
+    def health(self) -> HostHealth: ...
+
+    def power_off(self) -> None: ...
+
+
+class SimulationSensor(Protocol):
+    """The policy inputs that only a simulation can deliver every tick."""
+
+    def joint_angles(self) -> np.ndarray: ...
+
+    def heights(self) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Devices:
+    servos: Servos
+    imu: Imu
+    key: Key
+    host: Host
+    close: Callable[[], None]
+    """Gives the ports back. It writes nothing, so servos that are holding go on holding."""
+    imu_to_body: np.ndarray | None = None
+    """The rotation from the IMU's axes to the body's, or None while nobody has said how it is mounted."""
+    simulation: SimulationSensor | None = None
