@@ -31,7 +31,7 @@ class EmulatedMpu6050:
 
     def __init__(self, world: World, clock: Clock, random: np.random.Generator, sync: Callable[[], None]):
         self._world, self._clock, self._random, self._sync = world, clock, random, sync
-        self.bus_hz = 400_000
+        self.bus_hz = 100_000  # The Pi's default.
         self.identity = 0x68
         self.error_rate = 0.0
         self.frozen = False
