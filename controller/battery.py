@@ -36,7 +36,7 @@ class BatteryMonitor:
         volts, pack = self.volts, self._pack
         if volts is None or len(self._readings) < MIN_READINGS:
             return None
-        self._low = volts < pack.low * (1 + HYSTERESIS * (self._low and not limp))
+        self._low = volts < pack.low * (1 + HYSTERESIS * self._low)
         if not self._low:
             return None
         if volts < NO_PACK_SHARE * pack.empty:

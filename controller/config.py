@@ -94,4 +94,14 @@ class Config(Settings):
 
 
 def load_config(path: Path) -> Config:
-    return load_toml(Config, path)
+    """Relative paths start at the file's folder, since a service has no working directory of note."""
+    config, here = load_toml(Config, path), path.parent
+    folder = config.recorder.folder
+    is_file = config.policy and Path(config.policy).suffix
+    return config.model_copy(
+        update={
+            "policy": str(here / Path(config.policy or "").expanduser()) if is_file else config.policy,
+            "socket": config.socket and here / config.socket,
+            "recorder": config.recorder.model_copy(update={"folder": folder and here / folder}),
+        }
+    )

@@ -16,7 +16,7 @@ MAX_GYRO_BIAS = math.radians(27)
 class AttitudeEstimator:
     """VQF (Laidig and Seel, 2023), which tracks only 2 deg/s of gyro bias, behind a measurement of the rest.
 
-    The first half second of rest gives the bias and restarts the filter, with yaw at zero.
+    The first half second of rest gives the bias and restarts the filter, with yaw near zero.
     Samples are in the body frame, in rad/s and m/s2.
     """
 

@@ -169,7 +169,10 @@ class StateMachine:
 
     def _advance(self, now: float) -> None:
         """The changes of state that need no request."""
-        arrived = isinstance(self._motion, Ramp) and self._motion.finished
+        arrived = False
+        if isinstance(self._motion, Ramp) and (arrived := self._motion.finished):
+            names = self._robot.joint_names
+            self.events += [f"warning: {names[j]} is blocked and stopped short" for j in self._motion.blocked]
         match self.state:
             case State.RISING if not self.powered:
                 self._prepare()

@@ -52,6 +52,11 @@ class Ramp:
     def finished(self) -> bool:
         return self._repeats <= 0
 
+    @property
+    def blocked(self) -> list[int]:
+        """The joints that have given up."""
+        return np.flatnonzero(self._tries >= PUSH_TRIES).tolist()
+
     def step(self, period: float) -> np.ndarray:
         self.entry_time = max(self.entry_time - period, 0.0)
         if not self.entry_time:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -52,16 +53,14 @@ class ServoMonitor:
         self._port_error = ""
 
     def queries(self, all_angles: bool) -> list[Query]:
-        """In order of need, because a short tick drops those at the end."""
+        """A short tick drops those at the end, so each kind takes its turn at the front."""
         count = len(self._servos)
-        angles = range(self._angle_turn, self._angle_turn + (count if all_angles else ANGLES_PER_TICK))
-        queries = [(joint % count, Quantity.ANGLE) for joint in angles]
+        turns = range(self._angle_turn, self._angle_turn + (count if all_angles else ANGLES_PER_TICK))
+        angles = [(turn % count, Quantity.ANGLE) for turn in turns]
+        needed = [angles[0], self._health_query(), *islice(self._follow_ups.items(), FOLLOW_UPS_PER_TICK)]
         self._ticks += 1
-        queries.insert(self._ticks % 2, self._health_query())
-        if self._follow_ups:
-            follow_ups = list(self._follow_ups.items())[:FOLLOW_UPS_PER_TICK]
-            return list(dict.fromkeys([queries[0], *follow_ups, *queries[1:]]))
-        return queries
+        front = self._ticks % len(needed)
+        return list(dict.fromkeys(needed[front:] + needed[:front] + angles[1:]))
 
     def take(self, readings: list[Reading], targets: np.ndarray | None, now: float) -> None:
         """`targets` are what the servos are trying to reach: None if they are limp."""
@@ -75,7 +74,9 @@ class ServoMonitor:
                 self._angle_turn = (joint + 1) % len(self._servos)
             if value is not None:
                 self._take_answer(joint, quantity, value, None if targets is None else targets[joint], now)
-            elif answered:  # Otherwise the bus is to blame, not this servo.
+            elif (
+                self._unanswered_ticks <= FOLLOW_UPS_PER_TICK
+            ):  # Otherwise the bus is to blame, not this servo.
                 self._take_silence(joint, quantity)
 
     def port_failed(self, reason: str) -> None:

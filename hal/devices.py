@@ -42,7 +42,7 @@ class Servos(Protocol):
         """Make every servo limp."""
 
     def read(self, queries: Iterable[Query], deadline: float) -> list[Reading]:
-        """Ask in order, for as long as an answer can be in by `deadline`.
+        """Ask the first query, then the others in order while an answer can be in by `deadline`.
 
         A query that goes unanswered through the host's own fault is left out.
         """

@@ -64,8 +64,8 @@ class LxBus:
 
     def read(self, queries: Iterable[Query], deadline: float) -> list[Reading]:
         readings = []
-        for joint, quantity in queries:
-            if max(self._clock.now(), self._wire_free_at) + REPLY_TIMEOUT > deadline:
+        for asked, (joint, quantity) in enumerate(queries):
+            if asked and self._clock.now() + REPLY_TIMEOUT > deadline:
                 break
             try:
                 raw, listened_in_time = self._ask(joint, quantity)
