@@ -38,6 +38,7 @@ done
 
 here=$(dirname -- "$(realpath -- "$0")")
 units=$root/etc/systemd/system
+power_rule=$root/etc/polkit-1/rules.d/50-skitter.rules
 home=$root/opt/skitter
 # What was switched off or taken out, for --undo.
 disabled_units=$home/disabled-units
@@ -116,8 +117,8 @@ check_system() {
 }
 
 install_program() {
-  # vqf and RPi.GPIO are built from source on a Pi.
-  local packages=(g++ python3-dev python3-venv)
+  # vqf and RPi.GPIO are built from source on a Pi. polkit lets the service power off.
+  local packages=(g++ polkitd python3-dev python3-venv)
   if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) != installed ]]; then
     live apt-get update
     live apt-get install --yes "${packages[@]}"
@@ -141,6 +142,7 @@ install_account() {
   local accounts=$root/etc/sysusers.d/skitter.conf
   put "$accounts" "$(<"$here/skitter.sysusers")${operator:+$'\n'm $operator skitter}"
   run systemd-sysusers ${root:+"--root=$root"} skitter.conf
+  copy "$here/skitter.rules" "$power_rule"
 }
 
 free_the_buses() {
@@ -202,7 +204,7 @@ undo_all() {
     put "$boot/cmdline.txt" "$(<"$serial_console") $(<"$boot/cmdline.txt")"
   fi
   run rm -rf -- "$units/skitter.service" "$root"/etc/{sysusers.d,modules-load.d}/skitter.conf \
-    "$root/usr/local/bin/skitter" "$home"
+    "$power_rule" "$root/usr/local/bin/skitter" "$home"
   live systemctl daemon-reload
   summary="Removed. Reboot to start the vendor's software, which may move the robot.
 Kept: /etc/skitter, /var/lib/skitter (calibration, recordings) and the skitter account that owns it."

@@ -77,8 +77,9 @@ def test_it_installs_the_service_and_frees_the_buses(root):
     config = (root / "boot/firmware/config.txt").read_text()
     assert config.startswith(CONFIG_TXT) and "[all]\nenable_uart=1\ndtparam=i2c_arm=on\n" in config
     groups = {line.split(":")[0]: line.split(":")[3] for line in (root / "etc/group").read_text().split()}
-    assert groups["skitter"] == "pi" and {"dialout", "gpio", "i2c", "video"} <= set(groups)
+    assert groups["skitter"] == "pi" and {"dialout", "gpio", "i2c"} <= set(groups)
     assert "\nskitter:" in (root / "etc/passwd").read_text()
+    assert "login1.power-off" in (root / "etc/polkit-1/rules.d/50-skitter.rules").read_text()
     assert not (root.parent / "root").exists()
 
 
