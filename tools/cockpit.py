@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from controller.client import Client, StatusDict, Unreachable, plan_walk
+from controller.client import RENEWAL_INTERVAL, Client, StatusDict, Unreachable, plan_walk
 from hal.errors import SkitterError
-from tools.teleop import LinkProof, Throttle, steer
+from tools.teleop import LinkProof, Speeds, Throttle, steer
 
 COMMANDS = {
     "stand": "rise, and stand still",
@@ -38,8 +38,8 @@ class Cockpit:
         self.finished = False
         self._client, self._now = client, now
         self._throttle = Throttle()
-        self._driving = False
-        self._next_status = 0.0
+        self._driving: Speeds | None = None
+        self._asked = float("-inf")
 
     def poll(self) -> None:
         """Renew or end the drive command, and keep the status fresh. Call it every 0.1 s or sooner."""
@@ -49,12 +49,13 @@ class Cockpit:
             self.say(LATE)
         with self._reporting():
             if command := self._throttle.command(now):
-                self.status = self._client.drive(*command)
-                self._driving = True
+                if command != self._driving or now - self._asked >= RENEWAL_INTERVAL:
+                    self.status, self._asked = self._client.drive(*command), now
+                    self._driving = command
             elif self._driving:
                 self._halt()
-            elif now >= self._next_status:
-                self._next_status = now + STATUS_INTERVAL
+            elif now - self._asked >= STATUS_INTERVAL:
+                self._asked = now
                 self.status = self._client.status()
 
     def press(self, forward: int = 0, left: int = 0, turn: int = 0) -> None:
@@ -87,7 +88,7 @@ class Cockpit:
             if not words:
                 return
             if words[0] not in COMMANDS:
-                raise SkitterError(f"unknown command {words[0]!r}; use {', '.join(COMMANDS)}")
+                raise SkitterError(f"unknown command {words[0]!r}; type help")
             if words[0] not in SAFE_WHEN_LATE and not self.link.is_live(self._now()):
                 raise SkitterError(LATE)
             self.messages.clear()
@@ -132,7 +133,7 @@ class Cockpit:
 
     def _halt(self) -> None:
         self._throttle.release()
-        self._driving = False
+        self._driving = None
         self.status = self._client.stop(wait=False)
 
     def _switch_policy(self, source: str) -> None:
@@ -151,5 +152,5 @@ class Cockpit:
         except SkitterError as error:
             self._throttle.release()
             if isinstance(error, Unreachable):
-                self.status, self._driving = None, False
+                self.status, self._driving = None, None
             self.say(str(error))

@@ -102,7 +102,10 @@ class Console:
         return False
 
     def _space(self) -> None:
-        self._cockpit.stop_key()
+        """Between the words of a command it stops only a walk, not a rise."""
+        status = self._cockpit.status
+        if not self._prompt.text or (status and status["state"] == "walking"):
+            self._cockpit.stop_key()
         if self._prompt.text:
             self._prompt.buffer.insert_text(" ")
 

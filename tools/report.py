@@ -168,7 +168,8 @@ def _charts(timeline: Timeline, joints: list[str]) -> str:
         return replace(timeline.trace(f"servos.{joint}.{quantity}", "", colour, scale), dots=True)
 
     legs = []
-    for hip in range(0, len(joints), 3):
+    # The left legs come first; each is drawn beside its right one.
+    for hip in sorted(range(0, len(joints), 3), key=lambda hip: hip % (len(joints) // 2)):
         traces = []
         for colour, joint in enumerate(joints[hip : hip + 3]):
             traces.append(timeline.trace(f"targets.{joint}", joint.rpartition("_")[2], colour, DEGREES))

@@ -1,0 +1,56 @@
+"""`skitter run` and `skitter release`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tools.commands.ctl import Socket
+
+
+class Hal(StrEnum):
+    HARDWARE = "hardware"
+    SIM = "sim"
+    MOCK = "mock"
+
+
+HalOption = Annotated[
+    Hal, typer.Option(help="Real ports, emulated devices with physics, or emulated devices without.")
+]
+RobotOption = Annotated[str | None, typer.Option(help="Default: the config's, or spiderpi.")]
+ConfigOption = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
+
+
+def run(
+    hal: HalOption = Hal.HARDWARE,
+    robot: RobotOption = None,
+    config: ConfigOption = None,
+    socket: Socket = None,
+    policy: Annotated[
+        str | None,
+        typer.Option(help="A shipped policy's name, or a file. Default: the config's, or the robot's."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Sense and infer, but move no servo.")] = False,
+) -> None:
+    """Run the controller. The robot stays limp until it is asked to stand.
+
+    Command it with `skitter console` or `skitter ctl`. Ctrl-C sits the robot down and exits.
+
+    Example: skitter run --hal sim
+    """
+    from tools.run import read_config, run_controller
+
+    run_controller(read_config(config, robot=robot, policy=policy), hal.value, socket, dry_run)
+
+
+def release(hal: HalOption = Hal.HARDWARE, robot: RobotOption = None, config: ConfigOption = None) -> None:
+    """Put down a robot whose controller has died.
+
+    Servos that report that they are holding are lowered and go limp. Otherwise nothing moves.
+
+    Example: skitter release --config /etc/skitter/config.toml
+    """
+    from tools.run import read_config, release_servos
+
+    print(release_servos(read_config(config, robot=robot), hal.value))

@@ -1,0 +1,132 @@
+"""`skitter run` and `skitter release`: put the controller's process together."""
+
+import asyncio
+import gc
+import logging
+import queue
+import selectors
+import signal
+import socket
+from collections.abc import Coroutine, Iterator
+from contextlib import closing, contextmanager
+from logging.handlers import QueueHandler, QueueListener
+from pathlib import Path
+from typing import Any, TypeVar
+
+from controller.config import Config, load_config
+from controller.loop import Controller
+from controller.notify import Notifier
+from controller.protocol import socket_path
+from controller.recorder import LogWriter, Recorder, default_folder
+from controller.release import release
+from controller.scheduler import Scheduler
+from controller.server import Server, listen
+from controller.status import Tick
+from controller.wiring import connect
+from hal.clock import Clock, RealClock
+from hal.description import Robot, load_robot
+from hal.devices import Devices
+from hal.mock import emulate
+from hal.settings import validate
+from policies.policy import load_policy
+
+SIT_DOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
+
+Result = TypeVar("Result")
+log = logging.getLogger("controller")
+
+
+def read_config(path: Path | None, **options: str | None) -> Config:
+    """Options that were given win over the file."""
+    config = load_config(path) if path else Config()
+    given = {key: value for key, value in options.items() if value is not None}
+    return validate(Config, config.model_dump() | given, "options")
+
+
+def run_controller(config: Config, hal: str, chosen_socket: Path | None, dry_run: bool) -> None:
+    robot, clock = load_robot(config.robot), RealClock()
+    policy = load_policy(config.policy or robot.settings.default_policy, robot)
+    Scheduler(robot, policy, simulated=hal != "hardware")  # Its refusals come before any port is opened.
+    path = socket_path(chosen_socket, config.socket)
+    with _background_log(), listen(path) as listener:
+        writer = LogWriter(
+            config.recorder.folder or default_folder(),
+            round(config.recorder.max_megabytes * 1e6),
+            robot,
+            {"hal": hal, "dry_run": str(dry_run)},
+        )
+        with closing(_open_devices(robot, config, hal, clock)) as devices:
+            controller = Controller(robot, devices, clock, policy, config, dry_run=dry_run)
+            mode = f"{hal}, dry run" if dry_run else hal
+            log.info("%s (%s) is limp, with the policy %s", robot.name, mode, policy.name)
+            log.info("listening on %s; recording to %s", path, writer.folder)
+            run_punctually(operate_until_signalled(controller, listener, writer))
+
+
+def release_servos(config: Config, hal: str) -> str:
+    robot, clock = load_robot(config.robot), RealClock()
+    with closing(_open_devices(robot, config, hal, clock)) as devices:
+        return release(robot, devices, clock)
+
+
+def run_punctually(main: Coroutine[Any, Any, Result]) -> Result:
+    """`asyncio.run`, on select(): the default, epoll, rounds every wait up to a whole millisecond."""
+    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())) as runner:
+        return runner.run(main)
+
+
+async def operate_until_signalled(controller: Controller, listener: socket.socket, writer: LogWriter) -> None:
+    loop = asyncio.get_running_loop()
+    for number in SIT_DOWN_SIGNALS:
+        loop.add_signal_handler(number, controller.shutdown)
+    # A suspended controller would leave the servos holding, with nothing watching them.
+    loop.add_signal_handler(signal.SIGTSTP, log.info, "Ctrl-Z is ignored; Ctrl-C sits the robot down")
+    gc.freeze()  # A full collection of all that the imports made would cost a tick.
+    await operate(controller, listener, writer)
+
+
+async def operate(controller: Controller, listener: socket.socket, writer: LogWriter) -> None:
+    """Tick, serve clients and record, until the controller has shut down."""
+
+    def keep_policy() -> None:
+        writer.keep(controller.policy)
+
+    keep_policy()
+    with closing(Recorder(writer)) as recorder, closing(Notifier()) as notifier:
+        controller.observers += [notifier, _log_events, recorder]
+        server = Server(controller, listener, warning=lambda: recorder.problem, on_switch=keep_policy)
+        serving = asyncio.create_task(server.serve())
+        try:
+            await controller.run()
+        finally:
+            serving.cancel()
+            await asyncio.wait([serving])
+
+
+def _open_devices(robot: Robot, config: Config, hal: str, clock: Clock) -> Devices:
+    if hal == "hardware":
+        return connect(robot, config, clock)
+    body = None
+    if hal == "sim":
+        from tools.simulation import PhysicsBody
+
+        body = PhysicsBody(robot)
+    return connect(robot, config, clock, emulate(robot, clock, body, board=config.board))
+
+
+def _log_events(tick: Tick) -> None:
+    for event in tick.events:
+        log.info("%s", event)
+
+
+@contextmanager
+def _background_log() -> Iterator[None]:
+    """Standard error may be a stalled SSH link, so a thread does the writing."""
+    lines: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[QueueHandler(lines)])
+    printer = QueueListener(lines, logging.StreamHandler())
+    printer.start()
+    try:
+        yield
+    finally:
+        printer.stop()
