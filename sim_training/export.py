@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from policies.metadata import FORMAT, METADATA_KEY, OUTPUTS, CheckPair, Metadata, sensor_sizes
 from policies.policy import Policy
 from sim_training.gaits.gait import Gait
+from sim_training.networks import Network
 
 # The oldest versions that the exporter writes: a Pi's runtime may be older than ours.
 _OPSET, _IR_VERSION = 18, 8
@@ -19,19 +20,22 @@ _CHECK_TICKS = (0, 3, 11)
 
 
 class WholePolicy(nn.Module):
-    """Takes the gait's sensors in order, and then the state."""
+    """Takes the gait's sensors in order, and then the state: the gait's, followed by the network's."""
 
-    def __init__(self, gait: Gait, network: nn.Module) -> None:
+    def __init__(self, gait: Gait, network: Network) -> None:
         super().__init__()
         self.gait, self.network = gait, network
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         *sensors, state = inputs
+        state, memory = state[:, : self.gait.state_size], state[:, self.gait.state_size :]
         features = self.gait.observe(dict(zip(self.gait.inputs, sensors, strict=True)), state)
-        return self.gait.act(self.network(features), features, state)
+        action, memory = self.network(features, memory)
+        targets, state = self.gait.act(action, features, state)
+        return targets, torch.cat([state, memory], dim=1)
 
 
-def export_policy(gait: Gait, network: nn.Module, path: Path, training: dict[str, Any]) -> None:
+def export_policy(gait: Gait, network: Network, path: Path, training: dict[str, Any]) -> Path:
     """Nothing replaces `path` until the new file has loaded and matched torch on its check pairs."""
     whole = WholePolicy(gait, network).eval()
     checks = _check_pairs(whole)
@@ -51,7 +55,7 @@ def export_policy(gait: Gait, network: nn.Module, path: Path, training: dict[str
     draft = path.with_name(f"{path.name}.new")
     draft.write_bytes(model.SerializeToString())
     Policy(draft, gait.robot)
-    draft.replace(path)
+    return draft.replace(path)
 
 
 def _to_onnx(whole: WholePolicy, example: tuple[Tensor, ...], names: list[str]) -> onnx.ModelProto:
@@ -80,7 +84,11 @@ def _to_onnx(whole: WholePolicy, example: tuple[Tensor, ...], names: list[str]) 
 def _check_pairs(whole: WholePolicy) -> list[CheckPair]:
     """From a short run on random readings, so that the memory is checked too."""
     gait, generator = whole.gait, torch.Generator().manual_seed(0)
-    sizes, state, pairs = sensor_sizes(gait.joints), torch.zeros(1, gait.state_size), []
+    sizes, state, pairs = (
+        sensor_sizes(gait.joints),
+        torch.zeros(1, gait.state_size + whole.network.memory_size),
+        [],
+    )
     for tick in range(_CHECK_TICKS[-1] + 1):
         inputs = {name: 0.1 * torch.randn(1, sizes[name], generator=generator) for name in gait.inputs}
         inputs["state"] = state

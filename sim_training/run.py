@@ -15,13 +15,12 @@ from typing import Any
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from hal.description import load_robot
 from hal.errors import SkitterError
 from hal.settings import override, validate
 from sim_training.checkpoint import differences, load_checkpoint, save_checkpoint
-from sim_training.export import export_policy
+from sim_training.learners.learner import POLICY_FILE
 from sim_training.physics import engine_class
-from sim_training.tasks.catalogue import task_class
+from sim_training.tasks.catalogue import find_task
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30
 
@@ -46,16 +45,12 @@ class Run:
         assignments: Sequence[str] = (),
     ) -> None:
         self.folder = folder
-        self.policy_path = folder / "policy.onnx"
         self._checkpoint_path = folder / "checkpoint.pt"
         saved = load_checkpoint(self._checkpoint_path) if self._checkpoint_path.exists() else {}
         earlier = saved.get("identity", {})
-        kind = task_class(task_name)
-        robot = load_robot(kind.robot)
-        same_task = earlier.get("task") == task_name
-        base = (
-            validate(kind, earlier["settings"], self._checkpoint_path) if same_task else kind.defaults(robot)
-        )
+        base = find_task(task_name)
+        if earlier.get("task") == task_name:
+            base = validate(type(base), earlier["settings"], self._checkpoint_path)
         self.task = override(base, assignments)
         self.identity: dict[str, Any] = {
             "task": task_name,
@@ -68,24 +63,23 @@ class Run:
         known = earlier | {"settings": base.model_dump(mode="json")}
         if saved and (difference := next(differences(known, self.identity), None)):
             raise SkitterError(f"{folder} holds another run ({difference}); use another --out")
-        if not saved and self.policy_path.exists():
+        if not saved and (folder / POLICY_FILE).exists():
             raise SkitterError(
-                f"{self.policy_path} exists, with no checkpoint to carry on from; use another --out"
+                f"{folder} holds a policy, and no checkpoint to carry on from; use another --out"
             )
 
         torch.manual_seed(self.identity["seed"])
-        self._gait = self.task.make_gait(robot)
-        self._learner = self.task.make_learner(self._gait, self.identity["engine"], self.identity["seed"])
+        self.learner = self.task.make_learner(self.identity["engine"], self.identity["seed"])
         self.steps: int = saved.get("steps", 0)
         self.seconds: float = saved.get("seconds", 0.0)
         self._commit = _commit()
-        if saved and self._learner:
-            self._learner.load_state_dict(saved["learner"])
+        if saved:
+            self.learner.load_state_dict(saved["learner"])
             torch.set_rng_state(saved["torch_rng"])
 
     def progress(self, budget: Budget) -> float:
         """The share of the budget that is spent."""
-        if self._learner is None or not budget.steps:
+        if not (self.learner.steps_per_update and budget.steps):
             return 1.0
         return max(self.steps / budget.steps, self.seconds / budget.seconds)
 
@@ -94,17 +88,17 @@ class Run:
         with self._own_folder(), SummaryWriter(str(self.folder), purge_step=self.steps + 1) as curves:
             self._save()
             saved_at = self.seconds
-            while self._learner and self.progress(budget) < 1:
+            while self.progress(budget) < 1:
                 began = time.monotonic()
-                figures = self._learner.update()
+                figures = self.learner.update(self.progress(budget))
                 if not all(map(math.isfinite, figures.values())):
                     raise SkitterError(
                         f"learning diverged at step {self.steps}; the last checkpoint is sound"
                     )
                 took = time.monotonic() - began
-                self.steps += self._learner.steps_per_update
+                self.steps += self.learner.steps_per_update
                 self.seconds += took
-                figures["speed/steps_per_second"] = self._learner.steps_per_update / took
+                figures["speed/steps_per_second"] = self.learner.steps_per_update / took
                 for name, value in figures.items():
                     curves.add_scalar(name, value, self.steps)
                 if self.seconds - saved_at > _SECONDS_BETWEEN_CHECKPOINTS or self.progress(budget) >= 1:
@@ -116,18 +110,13 @@ class Run:
                     self._save()
                     raise
 
-    def export(self) -> Path:
-        network = self._learner.network() if self._learner else torch.nn.Identity()
-        training = self.identity | {
-            "steps": self.steps,
-            "commit": self._commit,
-            "skitter": version("skitter"),
-        }
-        export_policy(self._gait, network, self.policy_path, training)
-        return self.policy_path
+    def export(self) -> list[Path]:
+        """The main file comes first."""
+        training = {"steps": self.steps, "commit": self._commit, "skitter": version("skitter")}
+        return self.learner.export(self.folder, self.identity | training)
 
     def _save(self) -> None:
-        learned = self._learner.state_dict() if self._learner else None
+        learned = self.learner.state_dict()
         progress = {"steps": self.steps, "seconds": self.seconds, "torch_rng": torch.get_rng_state()}
         save_checkpoint(self._checkpoint_path, {"identity": self.identity, "learner": learned, **progress})
 

@@ -62,16 +62,17 @@ def training_spans(robot: Robot) -> WorldSpans:
 
 
 def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.Generator) -> None:
-    for name, span in (*spans, *spans.servo):
-        if name != "servo":
-            view = getattr(table, name)
-            view[ids] = rng.uniform(*span, (len(ids), *view.shape[1:]))
+    figures = dict(spans)
+    figures |= dict(figures.pop("servo"))
+    for name, (low, high) in figures.items():
+        view = getattr(table, name)
+        view[ids] = rng.uniform(low, high, (len(ids), *view.shape[1:]))
     # A real servo does one or the other.
     table.ramp_from_measured[ids] = table.ramp_from_measured[ids].round()
 
 
 def draw_joists(table: Table, ids: np.ndarray, spans: JoistSpans, rng: np.random.Generator) -> None:
-    first, spacing, width, height, angle = (rng.uniform(*span, len(ids)) for _, span in spans)
+    first, spacing, width, height, angle = (rng.uniform(low, high, len(ids)) for _, (low, high) in spans)
     table.joist_normal[ids] = np.stack([np.cos(angle), np.sin(angle)], axis=1)
     table.joist_first[ids] = first * np.cos(angle)
     table.joist_spacing[ids], table.joist_width[ids], table.joist_height[ids] = spacing, width, height

@@ -16,7 +16,7 @@ _UPWARD_PULL = np.array([0, 0, GRAVITY])
 
 
 class PhysicsBody:
-    """A `SimulatedBody` on a course, sitting limp, with servos, friction, payload and start drawn from the seed."""
+    """A `SimulatedBody` on a course, sitting limp. The seed draws its servos, friction, payload and start."""
 
     def __init__(
         self,

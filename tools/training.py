@@ -30,7 +30,7 @@ def train_with_progress(run: Run, budget: Budget) -> bool:
         ) as progress,
         closing(run.train(budget)) as updates,
     ):
-        bar = progress.add_task("", total=1, completed=run.progress(budget))
+        bar = progress.add_task("", total=1)
         printed_at = time.monotonic()
         for figures in updates:
             shown = (text.format(figures[name]) for name, text in _SHOWN.items() if name in figures)

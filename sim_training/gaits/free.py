@@ -31,7 +31,7 @@ class FreeGait(Gait):
         self.action_size = self.joints
         self.action_scale = settings.action_scale
         self.memory_size = (settings.history - 1) * (6 + self.joints)
-        self.register_buffer("attitude_scale", torch.tensor([4.0, 4.0, 2.0]))
+        self.keep(attitude_scale=[4.0, 4.0, 2.0])
 
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor:
         # The factors bring each reading's usual size near 1.

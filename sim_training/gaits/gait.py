@@ -1,11 +1,13 @@
-"""What every kind of policy has in common. Training runs these modules batched; export puts them in the graph."""
+"""What all kinds of policy have in common. Training runs a gait batched; export puts it in the graph."""
 
 from abc import ABC, abstractmethod
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from hal import kinematics
 from hal.description import Robot
 from hal.errors import SkitterError
 from policies.metadata import CommandLimits
@@ -14,7 +16,7 @@ Sensors = dict[str, Tensor]
 
 
 class Gait(nn.Module, ABC):
-    """A policy's `observe` and `act`. Its state is the last target's offset from `start_pose`, then its memory."""
+    """A policy's `observe` and `act`. Its state is the last target less `start_pose`, then its memory."""
 
     inputs: tuple[str, ...]
     """The sensors that it reads."""
@@ -23,6 +25,7 @@ class Gait(nn.Module, ABC):
     start_pose: Tensor
     lower: Tensor
     upper: Tensor
+    stall_torque: Tensor
 
     def __init__(self, robot: Robot, rate_hz: float, start_pose: np.ndarray, limits: CommandLimits) -> None:
         super().__init__()
@@ -35,7 +38,13 @@ class Gait(nn.Module, ABC):
         self.rate_hz = rate_hz
         self.command_limits = limits
         self.joints = len(robot.links)
-        for name, value in {"start_pose": start_pose, "lower": robot.lower, "upper": robot.upper}.items():
+        self.start_height = float(kinematics.body_height(robot, start_pose))
+        stall_torque = [link.stall_torque for link in robot.links]
+        self.keep(start_pose=start_pose, lower=robot.lower, upper=robot.upper, stall_torque=stall_torque)
+
+    def keep(self, **constants: ArrayLike) -> None:
+        """Hold constants as float32 tensors, which export writes into the graph."""
+        for name, value in constants.items():
             self.register_buffer(name, torch.tensor(value, dtype=torch.float32))
 
     @property
@@ -54,6 +63,10 @@ class Gait(nn.Module, ABC):
             torch.maximum(last + (wanted - last).clamp(-step, step), self.lower), self.upper
         )
         return targets, torch.cat([targets - self.start_pose, memory], dim=1)
+
+    def clock(self, memory: Tensor) -> Tensor:
+        """The sine and cosine of its phase, if it has one."""
+        return memory[:, :0]
 
     @abstractmethod
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor: ...

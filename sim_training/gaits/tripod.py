@@ -15,6 +15,13 @@ _LIMITS = CommandLimits(vx=(-0.15, 0.15), vy=(-0.1, 0.1), yaw_rate=(-0.5, 0.5))
 _FULL_LIFT_SPEED = 0.02  # m/s of foot speed; slower than this the feet lift less, and at rest not at all
 
 
+def tripods(robot: Robot) -> np.ndarray:
+    """Which of the two tripods, 0 or 1, each leg is in."""
+    hips = np.array([leg[0].origin for leg in robot.legs])
+    rank_from_front = np.unique(-hips[:, 0].round(3), return_inverse=True)[1]
+    return (rank_from_front + (hips[:, 1] < 0)) % 2
+
+
 class TripodSettings(Settings):
     rate_hz: PositiveFloat = 25
     period: PositiveFloat = 1.0
@@ -47,19 +54,16 @@ class TripodGait(Gait):
         hips, leg = points[:, 0], robot.legs[0]
         self._lengths = [float(np.linalg.norm(link.end)) for link in leg]
         self._knee_bend_at_zero = float(-np.arcsin(leg[2].end[2] / self._lengths[2]))
-        rank_from_front = np.unique(-hips[:, 0].round(3), return_inverse=True)[1]
         lowest, highest = np.array([span for _, span in _LIMITS]).T
-        buffers = {
-            "rest": points[:, 3],
-            "hips": hips,
-            "outward": (points[:, 1] - hips) / self._lengths[0],
-            "hip_sense": [leg[0].axis[2] for leg in robot.legs],
-            "phase_lag": (rank_from_front + (hips[:, 1] < 0)) % 2 / 2,
-            "lowest_command": lowest,
-            "highest_command": highest,
-        }
-        for name, value in buffers.items():
-            self.register_buffer(name, torch.tensor(value, dtype=torch.float32))
+        self.keep(
+            rest=points[:, 3],
+            hips=hips,
+            outward=(points[:, 1] - hips) / self._lengths[0],
+            hip_sense=[leg[0].axis[2] for leg in robot.legs],
+            phase_lag=tripods(robot) / 2,
+            lowest_command=lowest,
+            highest_command=highest,
+        )
 
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor:
         """The command to take up, steered back to the held heading while it moves."""
@@ -81,7 +85,7 @@ class TripodGait(Gait):
         ground_y = command[:, 1:2] + command[:, 2:] * self.rest[:, 0]
         activity = ((ground_x.abs() + ground_y.abs()).amax(1, keepdim=True) / _FULL_LIFT_SPEED).clamp(max=1)
 
-        # A foot swings forward for the first half of its cycle, and goes back at an even speed for the second.
+        # A foot swings forward for half of its cycle, then goes back at an even speed.
         cycle = _fraction(phase + self.phase_lag)
         swinging, angle = cycle < 0.5, 2 * torch.pi * cycle
         reach = torch.where(swinging, -angle.cos(), 3 - 4 * cycle) * (settings.period / 4)

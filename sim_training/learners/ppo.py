@@ -1,26 +1,34 @@
 """PPO, from rsl-rl-lib."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from rsl_rl.algorithms import PPO
-from rsl_rl.models import MLPModel
+from rsl_rl.models import MLPModel, RNNModel
 from rsl_rl.storage import RolloutStorage
-from torch import nn
 
 from hal.settings import Settings
+from sim_training.export import export_policy
+from sim_training.learners.learner import POLICY_FILE
+from sim_training.networks import LstmNetwork, Network
+from sim_training.tasks.environment import Environment
 from sim_training.tasks.walking import WalkingEnv
 
 
 class PpoSettings(Settings):
-    actor_layers: tuple[PositiveInt, ...] = Field((128, 64, 32), min_length=1)
-    critic_layers: tuple[PositiveInt, ...] = Field((128, 64, 32), min_length=1)
+    lstm_size: NonNegativeInt = 0
+    """Of an encoder in front of the actor; zero for none."""
+    actor_layers: tuple[PositiveInt, ...] = Field(default=(128, 64, 32), min_length=1)
+    critic_layers: tuple[PositiveInt, ...] = Field(default=(128, 64, 32), min_length=1)
     rollout_ticks: PositiveInt = 24
     epochs: PositiveInt = 2
     minibatches: PositiveInt = 6
-    discount: float = Field(0.98, gt=0, le=1)
-    gae_lambda: float = Field(0.95, ge=0, le=1)
+    discount: float = Field(default=0.98, gt=0, le=1)
+    gae_lambda: float = Field(default=0.95, ge=0, le=1)
+    reward_scale: PositiveFloat = 1.0
+    """Brings returns near 1, where the critic learns them quickly. Curves show the rewards unscaled."""
     entropy_weight: NonNegativeFloat = 0.003
     initial_noise: PositiveFloat = 0.75
     learning_rate: PositiveFloat = 1e-3
@@ -28,61 +36,81 @@ class PpoSettings(Settings):
     target_kl: PositiveFloat = 0.015
 
 
-class PpoLearner:
-    def __init__(self, env: WalkingEnv, settings: PpoSettings) -> None:
-        self._env, self._ticks = env, settings.rollout_ticks
+def has_bf16() -> bool:
+    """Emulated bf16 is several times slower than float32."""
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def make_actor(env: Environment, settings: PpoSettings, group: str = "actor") -> MLPModel:
+    """A network that reads the environment's observations of that name."""
+    noise = {"class_name": "GaussianDistribution", "init_std": settings.initial_noise, "std_type": "log"}
+    shape = env.get_observations(), {"actor": [group]}, "actor", env.num_actions, settings.actor_layers
+    if settings.lstm_size:
+        return RNNModel(*shape, distribution_cfg=noise, rnn_hidden_dim=settings.lstm_size)
+    return MLPModel(*shape, distribution_cfg=noise)
+
+
+def network_of(actor: MLPModel) -> Network:
+    return LstmNetwork(actor.rnn.rnn, actor.mlp) if actor.is_recurrent else Network(actor.mlp)
+
+
+class Ppo:
+    """On any environment that has the observations `actor` and `critic`."""
+
+    def __init__(self, env: Environment, settings: PpoSettings) -> None:
+        self._env, self._settings = env, settings
         self.steps_per_update = env.num_envs * settings.rollout_ticks
-        observations, groups = env.get_observations(), {"actor": ["actor"], "critic": ["critic"]}
-        noise = {"class_name": "GaussianDistribution", "init_std": settings.initial_noise, "std_type": "log"}
-        actor = MLPModel(
-            observations, groups, "actor", env.num_actions, settings.actor_layers, distribution_cfg=noise
-        )
-        critic = MLPModel(observations, groups, "critic", 1, settings.critic_layers)
+        observations = env.get_observations()
+        self.actor = make_actor(env, settings)
         with torch.no_grad():
-            actor.mlp[-1].weight *= 0.1  # Start from standing still.
+            self.actor.mlp[-1].weight *= 0.1  # Start near zero action.
         self._ppo = PPO(
-            actor,
-            critic,
+            self.actor,
+            MLPModel(observations, {"critic": ["critic"]}, "critic", 1, settings.critic_layers),
             RolloutStorage(
                 "rl", env.num_envs, settings.rollout_ticks, observations, [env.num_actions], "cpu"
             ),
             num_learning_epochs=settings.epochs,
-            num_mini_batches=min(settings.minibatches, self.steps_per_update),
+            num_mini_batches=min(settings.minibatches, env.num_envs),
             gamma=settings.discount,
             lam=settings.gae_lambda,
             entropy_coef=settings.entropy_weight,
             learning_rate=settings.learning_rate,
             desired_kl=settings.target_kl,
             use_clipped_value_loss=False,
-            # Emulated bf16 is several times slower than float32.
-            use_mixed_precision=torch.cpu._is_avx512_bf16_supported(),
+            use_mixed_precision=has_bf16(),
         )
-        self._ppo.optimizer = torch.optim.Adam(
-            self._ppo.optimizer.param_groups[0]["params"], settings.learning_rate, fused=True
-        )
+        parameters = self._ppo.optimizer.param_groups[0]["params"]
+        self._ppo.optimizer = torch.optim.Adam(parameters, settings.learning_rate, fused=True)
 
-    def update(self) -> dict[str, float]:
-        """Collect one rollout and learn from it. Returns figures for the curves."""
+    def update(self, progress: float) -> dict[str, float]:
         ppo, observations = self._ppo, self._env.get_observations()
         with torch.no_grad():
-            for _ in range(self._ticks):
+            for _ in range(self._settings.rollout_ticks):
                 observations, rewards, dones, extras = self._env.step(ppo.act(observations))
-                ppo.process_env_step(observations, rewards, dones, extras)
+                ppo.process_env_step(observations, rewards * self._settings.reward_scale, dones, extras)
             ppo.compute_returns(observations)
         losses, statistics = ppo.update()
-        return (
-            {f"loss/{name}": value for name, value in losses.items()}
-            | statistics
-            | self._env.take_statistics()
-        )
-
-    def network(self) -> nn.Module:
-        """The actor without its exploration noise: features in, actions out."""
-        return self._ppo.get_policy().as_onnx()
+        figures = {f"loss/{name}": value for name, value in losses.items()} | statistics
+        return figures | self._env.take_statistics()
 
     def state_dict(self) -> dict[str, Any]:
-        return {"ppo": self._ppo.save(), "env": self._env.state_dict()}
+        return {
+            "ppo": self._ppo.save(),
+            "memory": self.actor.get_hidden_state(),
+            "env": self._env.state_dict(),
+        }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self._ppo.load(saved["ppo"], None, strict=True)
+        self.actor.reset(hidden_state=saved["memory"])
         self._env.load_state_dict(saved["env"])
+
+
+class WalkingPpo(Ppo):
+    def __init__(self, env: WalkingEnv, settings: PpoSettings) -> None:
+        super().__init__(env, settings)
+        self.env = env
+
+    def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
+        return [export_policy(self.env.gait, network_of(self.actor), folder / POLICY_FILE, training)]

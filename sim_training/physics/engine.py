@@ -1,6 +1,7 @@
 """The batched physics interface that tasks and emulated devices talk to."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,7 @@ GRAVITY = 9.81
 STOP_MARGIN = 0.05
 """rad. Hard stops lie this far past the joint limits, so that trim error alone never stalls a servo."""
 _SANE_SIZE = 1e5
+_STRETCHES = np.linspace(0.5, 1.5, 11)
 
 
 class Engine(ABC):
@@ -46,7 +48,8 @@ class Engine(ABC):
         table.powered[ids] = powered
         table.wait[ids] = servo.NEVER
         table.orientation[ids] = rotations.turn((0, 0, 1), yaw)
-        table.position[ids, 2] = self._resting_height(pose, table.thigh_stretch[ids])
+        heights = _resting_heights(self.robot, tuple(pose))
+        table.position[ids, 2] = np.interp(table.thigh_stretch[ids], _STRETCHES, heights)
         self.rebuild(ids)
 
     def move(self, targets: ArrayLike, delay: ArrayLike, ramp: ArrayLike, which: tuple = np.s_[:, :]) -> None:
@@ -98,10 +101,8 @@ class Engine(ABC):
     def close(self) -> None:  # noqa: B027 - most engines hold nothing but memory
         """Free what the engine holds outside Python."""
 
-    def _resting_height(self, pose: np.ndarray, thigh_stretch: np.ndarray) -> np.ndarray:
-        # Training resets to one pose thousands of times, so the kinematics is done once for each pose.
-        if not np.array_equal(pose, getattr(self, "_rest_pose", None)):
-            self._rest_pose = pose.copy()
-            self._stretches = np.linspace(0.5, 1.5, 11)
-            self._heights = kinematics.body_height(self.robot, np.tile(pose, (11, 1)), self._stretches)
-        return np.interp(thigh_stretch, self._stretches, self._heights)
+
+@lru_cache(maxsize=8)
+def _resting_heights(robot: Robot, pose: tuple[float, ...]) -> np.ndarray:
+    """For each of `_STRETCHES`. Training resets to one pose thousands of times."""
+    return kinematics.body_height(robot, np.tile(pose, (len(_STRETCHES), 1)), _STRETCHES)

@@ -1,14 +1,14 @@
-"""The tasks of `skitter train`, by name."""
+"""The tasks of `skitter train`, by name, with their default settings."""
 
 from hal.errors import SkitterError
-from sim_training.tasks.joists import Joists
+from sim_training.tasks.joists import JOISTS
 from sim_training.tasks.task import Task
-from sim_training.tasks.tripod import Tripod
+from sim_training.tasks.tripod import TRIPOD
 
-TASKS: dict[str, type[Task]] = {"joists": Joists, "tripod": Tripod}
+TASKS: dict[str, Task] = {"joists": JOISTS, "tripod": TRIPOD}
 
 
-def task_class(name: str) -> type[Task]:
+def find_task(name: str) -> Task:
     if name not in TASKS:
         raise SkitterError(f"unknown task {name!r}; choose from {', '.join(TASKS)}")
     return TASKS[name]

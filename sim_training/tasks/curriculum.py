@@ -14,7 +14,7 @@ class CurriculumSettings(Settings):
     joists: JoistSpans = JoistSpans(
         first=(0.4, 0.8), spacing=(0.36, 0.62), width=(0.034, 0.045), height=(0.02, 0.12), angle=(-0.25, 0.25)
     )
-    """Robots start at the lowest `height`. One that masters the highest goes back to any in the upper half."""
+    """Robots start at the lowest `height`. After the highest they go back to any in the upper half."""
     step: NonNegativeFloat = 0.015
     """m of height, after each episode."""
     promote_at: PositiveFloat = 0.2

@@ -2,98 +2,191 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
+import torch
 from torch import Tensor
 
+from sim_training.gaits.gait import Gait
 from sim_training.tasks.truth import Truth
 
 _TOUCH = 1.0  # N
+_WARMING_TIME = 1.0  # s: a few strides
+_STRIDE_TIME = 0.4  # s
+
+
+class Recent:
+    """What terms need of earlier ticks. All of it is zero at the start of an episode."""
+
+    def __init__(self, count: int, gait: Gait) -> None:
+        self.action = torch.zeros(count, gait.action_size)
+        self.joint_speed, self.warmth = torch.zeros(2, gait.joints, count).mT
+        self.foot_force, self.foot_position = torch.zeros(2, gait.joints // 3, 3, count).permute(0, 3, 1, 2)
+        self.forward_speed = torch.zeros(count)
+
+    def remember(self, outcome: "Outcome") -> None:
+        table = outcome.truth.table
+        self.action.copy_(outcome.action)
+        self.joint_speed.copy_(table.speed)
+        self.foot_force.copy_(table.foot_force)
+        self.foot_position.copy_(table.foot_position)
+        self.warmth.lerp_(table.load_squared, 1 / (outcome.gait.rate_hz * _WARMING_TIME))
+        self.forward_speed.copy_(outcome.stride_speed)
 
 
 @dataclass(frozen=True)
 class Outcome:
     """What one tick's action led to."""
 
+    gait: Gait
     truth: Truth
-    velocity: Tensor
-    """The mean over the tick: forward, leftward and upward of the heading."""
+    travel: Tensor
+    """The mean velocity over the tick, in the world frame."""
     command: Tensor
     action: Tensor
-    last_action: Tensor
-    warmth: Tensor
-    """Each servo's mean squared load of late."""
+    recent: Recent
+
+    @cached_property
+    def velocity(self) -> Tensor:
+        """Forward, leftward and upward of the heading."""
+        return self.truth.along_heading(self.travel)
+
+    @cached_property
+    def body_velocity(self) -> Tensor:
+        return self.truth.in_body_frame(self.travel)
+
+    @cached_property
+    def stride_speed(self) -> Tensor:
+        """Along the body's x, with the surge of each step smoothed away."""
+        return self.recent.forward_speed.lerp(
+            self.body_velocity[:, 0], 1 / (self.gait.rate_hz * _STRIDE_TIME)
+        )
 
 
 Term = Callable[[Outcome], Tensor]
+TERMS: dict[str, Term] = {}
 
 
+def term(function: Term) -> Term:
+    TERMS[function.__name__] = function
+    return function
+
+
+@term
 def alive(outcome: Outcome) -> Tensor:
     return outcome.action.new_ones(len(outcome.action))
 
 
+@term
 def progress(outcome: Outcome) -> Tensor:
-    """Forward speed, up to the commanded one."""
+    """Speed along the heading, up to the commanded one."""
     return outcome.velocity[:, 0].minimum(outcome.command[:, 0])
 
 
+@term
 def sideways_speed(outcome: Outcome) -> Tensor:
     return (outcome.velocity[:, 1] - outcome.command[:, 1]).square()
 
 
+@term
+def body_forward_speed(outcome: Outcome) -> Tensor:
+    """Speed along the body's own x, up to the commanded one either way."""
+    return outcome.body_velocity[:, 0].clamp(-outcome.command[:, 0], outcome.command[:, 0])
+
+
+@term
+def body_sideways_speed(outcome: Outcome) -> Tensor:
+    return outcome.body_velocity[:, 1].square()
+
+
+@term
+def speed_match(outcome: Outcome) -> Tensor:
+    """A bell around the commanded speed, as high as the top command."""
+    top = outcome.gait.command_limits.vx[1]
+    return top * torch.exp(-(outcome.command[:, 0] - outcome.stride_speed).square() / top)
+
+
+@term
 def heading_error(outcome: Outcome) -> Tensor:
     return outcome.truth.attitude[:, 2].square()
 
 
+@term
+def yaw_rate(outcome: Outcome) -> Tensor:
+    return (outcome.truth.table.spin[:, 2] - outcome.command[:, 2]).square()
+
+
+@term
 def tilt(outcome: Outcome) -> Tensor:
     return 1 - outcome.truth.up[:, 2]
 
 
+@term
 def spin(outcome: Outcome) -> Tensor:
     return outcome.truth.table.spin.square().sum(1)
 
 
+@term
 def collision(outcome: Outcome) -> Tensor:
     """Anything but a leg's last link is touching."""
     table = outcome.truth.table
     return (table.trunk_force + table.limb_force > _TOUCH).float()
 
 
+@term
 def airborne(outcome: Outcome) -> Tensor:
     return outcome.truth.table.airborne
 
 
+@term
+def ground_impact(outcome: Outcome) -> Tensor:
+    return (outcome.truth.table.foot_force - outcome.recent.foot_force).square().sum((1, 2))
+
+
+@term
+def foot_drag(outcome: Outcome) -> Tensor:
+    """The speed of feet that are within two radii of the floor: low swings count as well as slips."""
+    feet, radius = outcome.truth.table.foot_position, outcome.gait.robot.links[2].radius
+    moved = (feet - outcome.recent.foot_position)[..., :2].square().sum(2).sqrt()
+    lowness = (1 - (feet[..., 2] - radius) / (2 * radius)).clamp(0, 1)
+    has_earlier = outcome.recent.foot_position[:, 0, 2] != 0
+    return (moved * lowness).sum(1) * has_earlier * outcome.gait.rate_hz
+
+
+@term
 def load(outcome: Outcome) -> Tensor:
     """The heat that the servos make."""
     return outcome.truth.table.load_squared.sum(1)
 
 
+@term
 def hot_load(outcome: Outcome) -> Tensor:
     """Heat made in servos that are warm already. Unlike `load`, it moves work off the worst joint."""
-    return (outcome.truth.table.load_squared * outcome.warmth).sum(1)
+    return (outcome.truth.table.load_squared * outcome.recent.warmth).sum(1)
 
 
+@term
+def torque(outcome: Outcome) -> Tensor:
+    return outcome.truth.table.load_squared @ outcome.gait.stall_torque.square()
+
+
+@term
+def joint_acceleration(outcome: Outcome) -> Tensor:
+    return ((outcome.truth.table.speed - outcome.recent.joint_speed) * outcome.gait.rate_hz).square().sum(1)
+
+
+@term
+def joint_limit(outcome: Outcome) -> Tensor:
+    """How far the joints are past their limits."""
+    angle = outcome.truth.table.angle
+    return (angle - angle.clamp(outcome.gait.lower, outcome.gait.upper)).abs().sum(1)
+
+
+@term
 def action_rate(outcome: Outcome) -> Tensor:
-    return (outcome.action - outcome.last_action).square().sum(1)
+    return (outcome.action - outcome.recent.action).square().sum(1)
 
 
+@term
 def action_size(outcome: Outcome) -> Tensor:
     return outcome.action.square().sum(1)
-
-
-TERMS: dict[str, Term] = {
-    term.__name__: term
-    for term in (
-        alive,
-        progress,
-        sideways_speed,
-        heading_error,
-        tilt,
-        spin,
-        collision,
-        airborne,
-        load,
-        hot_load,
-        action_rate,
-        action_size,
-    )
-}

@@ -1,26 +1,17 @@
 """The scripted tripod gait. Nothing is learned: training it only writes the policy file."""
 
-from typing import Self
-
-from hal.description import Robot
-from sim_training.gaits.gait import Gait
+from hal.description import load_robot
 from sim_training.gaits.tripod import TripodGait, TripodSettings
+from sim_training.learners.learner import Learner
+from sim_training.learners.scripted import Scripted
 from sim_training.tasks.task import Task
 
 
 class Tripod(Task):
-    robot = "spiderpi"
-    course = "flat"
-    default_steps = 0
-
     gait: TripodSettings = TripodSettings()
 
-    @classmethod
-    def defaults(cls, robot: Robot) -> Self:
-        return cls()
+    def make_learner(self, engine: str, seed: int) -> Learner:
+        return Scripted(TripodGait(load_robot("spiderpi"), self.gait))
 
-    def make_gait(self, robot: Robot) -> Gait:
-        return TripodGait(robot, self.gait)
 
-    def make_learner(self, gait: Gait, engine: str, seed: int) -> None:
-        return None
+TRIPOD = Tripod(course="flat", default_steps=0)

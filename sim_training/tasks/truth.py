@@ -1,11 +1,15 @@
-"""The true state of a batch of robots after a tick, as tensors. Rewards and critics read it; actors never do."""
+"""The true state of a batch of robots, as tensors. Rewards and critics read it; actors never do."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from sim_training.physics.joists import HEIGHT_GRID
 from sim_training.physics.table import Table
+
+_GRID_FORWARD, _GRID_LEFT = torch.tensor(HEIGHT_GRID.T, dtype=torch.float32)
 
 
 class TableTensors:
@@ -25,6 +29,10 @@ def wrap(angle: Tensor) -> Tensor:
 def columns(*parts: Tensor) -> Tensor:
     """(robots, parts), laid out as the table is, with each quantity contiguous."""
     return torch.stack(parts).T
+
+
+def _cross(a: Sequence[Tensor], b: Sequence[Tensor]) -> list[Tensor]:
+    return [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 
 
 class Truth:
@@ -53,6 +61,22 @@ class Truth:
         """A world vector as forward, leftward and upward."""
         cosine, sine, (x, y, z) = self.heading.cos(), self.heading.sin(), vector.unbind(1)
         return columns(cosine * x + sine * y, cosine * y - sine * x, z)
+
+    def in_body_frame(self, vector: Tensor) -> Tensor:
+        (w, *axis), v = self.table.orientation.unbind(1), vector.unbind(1)
+        twice = [2 * part for part in _cross(v, axis)]
+        return columns(*(a + w * b + c for a, b, c in zip(v, twice, _cross(twice, axis), strict=True)))
+
+    def heights(self) -> Tensor:
+        """The policy input of that name."""
+        table, yaw = self.table, (self.attitude[:, 2] + self.heading)[:, None]
+        x = table.position[:, :1] + yaw.cos() * _GRID_FORWARD - yaw.sin() * _GRID_LEFT
+        y = table.position[:, 1:2] + yaw.sin() * _GRID_FORWARD + yaw.cos() * _GRID_LEFT
+        on_joist = (
+            self.past_nearest_joist(torch.stack([x, y]).permute(1, 2, 0)).abs()
+            <= table.joist_width[:, None] / 2
+        )
+        return on_joist * table.joist_height[:, None] - table.position[:, 2:]
 
     def past_nearest_joist(self, points: Tensor) -> Tensor:
         """How far (robots, n, 3) points are past the centre line of the joist nearest each."""

@@ -1,13 +1,11 @@
 """The environment in which a gait learns to walk, on any engine."""
 
 import math
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
-from rsl_rl.env import VecEnv
 from tensordict import TensorDict
 from torch import Tensor
 
@@ -16,30 +14,32 @@ from hal.settings import Settings
 from sim_training.gaits.gait import Gait
 from sim_training.physics import make_engine
 from sim_training.tasks import rewards
+from sim_training.tasks.commands import Commander, CommandSettings
 from sim_training.tasks.critic import true_state
 from sim_training.tasks.curriculum import CurriculumSettings, JoistCurriculum
-from sim_training.tasks.imu import ImuSpans, SimulatedImu
+from sim_training.tasks.environment import Environment
+from sim_training.tasks.sensors import SensorSpans, SimulatedSensors
 from sim_training.tasks.truth import TableTensors, Truth
 from sim_training.worlds import WorldSpans, draw_world
 
 _FALLEN_TILT = math.radians(60)
-_WARMING_TIME = 1.0  # s; a few strides
 
 
 class WalkingSettings(Settings):
     robots: PositiveInt = 1024
     episode_seconds: PositiveFloat = 10.0
     max_heading_error: PositiveFloat = math.pi / 3
-    """An episode ends there, or with a fall."""
+    """An episode ends there, or with a fall. From pi up, any heading is allowed."""
     write_delay: Span = (0.001, 0.008)
     """Seconds from reading the IMU to the first byte of the moves; the wire's own time comes on top."""
     push_interval: PositiveFloat = 8.0
-    """Mean seconds between pushes."""
     push_speed: NonNegativeFloat = 0.3
     """The most that a push adds along x or y, m/s."""
     world: WorldSpans
-    imu: ImuSpans = ImuSpans()
-    curriculum: CurriculumSettings = CurriculumSettings()
+    sensors: SensorSpans = SensorSpans()
+    commands: CommandSettings = CommandSettings()
+    curriculum: CurriculumSettings | None = None
+    """None for a bare floor."""
     rewards: dict[str, float]
     """Weights, by the name of the term."""
 
@@ -48,18 +48,21 @@ class WalkingSettings(Settings):
     def _known_terms(cls, weights: dict[str, float]) -> dict[str, float]:
         if unknown := set(weights) - set(rewards.TERMS):
             raise ValueError(f"unknown term {min(unknown)!r}; use {', '.join(rewards.TERMS)}")
+        if not any(weights.values()):
+            raise ValueError("give at least one term a weight")
         return weights
 
 
-class WalkingEnv(VecEnv):
+class WalkingEnv(Environment):
+    """Its public tensors, and those of its parts, are its state; a checkpoint holds them all."""
+
     def __init__(self, gait: Gait, settings: WalkingSettings, engine: str, seed: int) -> None:
         robot, count = gait.robot, settings.robots
-        self.gait, self.cfg, self.device = gait, settings, "cpu"
-        self.num_envs, self.num_actions = count, gait.action_size
-        self._settings = settings
+        super().__init__(count, gait.action_size)
+        self.gait, self.settings = gait, settings
         self._tick = 1 / gait.rate_hz
         self._physics_steps = math.ceil(self._tick / robot.settings.physics_step - 1e-6)
-        self.max_episode_length = round(settings.episode_seconds * gait.rate_hz)
+        self.max_episode_length = math.ceil(settings.episode_seconds * gait.rate_hz)
         self.engine = make_engine(engine, robot, count, self._tick / self._physics_steps)
         self._table = TableTensors(self.engine.table)
         self._rng = np.random.default_rng(seed)
@@ -67,67 +70,71 @@ class WalkingEnv(VecEnv):
         self._wire_delay = (np.argsort(np.argsort(robot.servo_ids)) + 1) * robot.settings.move_wire_time
         self._terms = [name for name, weight in settings.rewards.items() if weight]
         self._weights = torch.tensor([settings.rewards[name] for name in self._terms])
-        self._totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
+        self._gaits = {"actor": gait}
 
-        self.imu = SimulatedImu(settings.imu, count, self._tick)
-        self.curriculum = JoistCurriculum(settings.curriculum, count)
+        self.sensors = SimulatedSensors(settings.sensors, gait.inputs, count, self._tick)
+        self.commander = Commander(settings.commands, gait.command_limits, count, self._tick)
+        self.curriculum = settings.curriculum and JoistCurriculum(settings.curriculum, count)
+        self.recent = rewards.Recent(count, gait)
         self.episode_length_buf = torch.zeros(count, dtype=torch.long)
         self.state = torch.zeros(count, gait.state_size)
-        self.last_action = torch.zeros(count, gait.action_size)
-        self.warmth = torch.zeros(gait.joints, count).T
-        self.command = torch.tensor([gait.command_limits.vx[1], 0.0, 0.0]).repeat(count, 1)
-        self.heading, self.write_delay, self.distance = torch.zeros(3, count)
-        self.diverged = torch.zeros((), dtype=torch.long)
-        """How many robots the physics has lost so far."""
+        self.write_delay, self.distance = torch.zeros(2, count)
+        self.ticks, self.diverged = torch.zeros(2, dtype=torch.long)
+        self.restart()
 
-        self._reset(np.arange(count))
+    def restart(self) -> None:
+        """Start every robot afresh, keeping its level in the curriculum."""
+        self._reset(np.arange(self.num_envs))
         # Spread the ends of episodes over time.
-        self.episode_length_buf[:] = torch.from_numpy(self._rng.integers(self.max_episode_length, size=count))
+        ages = self._rng.integers(self.max_episode_length, size=self.num_envs)
+        self.episode_length_buf[:] = torch.from_numpy(ages)
+        self._sense(torch.zeros(self.num_envs, 3))
+
+    def watch(self, name: str, gait: Gait | None) -> None:
+        """Add, or with None remove, the features of a gait that senses no more than the acting one."""
+        self._gaits = {key: value for key, value in (self._gaits | {name: gait}).items() if value}
         self._observe()
 
     def get_observations(self) -> TensorDict:
-        return TensorDict({"actor": self.features, "critic": self.critic_features}, [self.num_envs])
+        return self._observations
 
     def step(self, actions: Tensor) -> tuple[TensorDict, Tensor, Tensor, dict]:
-        targets, self.state = self.gait.act(actions, self.features, self.state)
+        table, commander = self._table, self.commander
+        targets, self.state = self.gait.act(actions, self._observations["actor"], self.state)
         self._push()
-        before = self._table.position.clone()
+        position, velocity = table.position.clone(), table.velocity.clone()
         self.engine.move(targets.numpy(), self.write_delay.numpy()[:, None] + self._wire_delay, self._tick)
         self.engine.step(self._physics_steps)
+        self.engine.locate_feet()
         diverged = torch.from_numpy(self.engine.diverged())
 
-        truth = Truth(self._table, self.heading)
-        velocity = truth.along_heading(self._table.position - before) / self._tick
-        self.warmth.lerp_(self._table.load_squared, self._tick / _WARMING_TIME)
-        outcome = rewards.Outcome(truth, velocity, self.command, actions, self.last_action, self.warmth)
+        truth, travel = Truth(table, commander.heading), (table.position - position) / self._tick
+        outcome = rewards.Outcome(self.gait, truth, travel, commander.command, actions, self.recent)
         terms = torch.stack([rewards.TERMS[name](outcome) for name in self._terms])
         terms = torch.where(diverged, 0.0, terms) * self._weights[:, None]
-        self.last_action = actions.clone()
-        self.distance += torch.where(diverged, 0.0, velocity[:, 0] * self._tick)
+        self.recent.remember(outcome)
+        self.distance += torch.where(diverged, 0.0, outcome.velocity[:, 0] * self._tick)
         self.episode_length_buf += 1
+        self.diverged += diverged.sum()
+        self._tally_step(terms)
 
-        lost = truth.attitude[:, 2].abs() > self._settings.max_heading_error
+        lost = truth.attitude[:, 2].abs() > self.settings.max_heading_error
         failed = ((truth.up[:, 2] < math.cos(_FALLEN_TILT)) | lost) & ~diverged
         # Diverging is the engine's failure and not the policy's, so it is valued like running out of time.
         timed_out = ((self.episode_length_buf >= self.max_episode_length) | diverged) & ~failed
         done = failed | timed_out
-        self.diverged += diverged.sum()
-        for name, total in zip(self._terms, terms.sum(1).tolist(), strict=True):
-            self._tally(f"reward/{name}", total, self.num_envs)
+        acceleration = torch.where(done[:, None], 0.0, table.velocity - velocity) / self._tick
+        commander.advance(self._rng)
         if len(ids := np.flatnonzero(done.numpy())):
             self._finish(ids, int(failed.sum()))
-        self._observe()
-        return self.get_observations(), terms.sum(0) * self._tick, done, {"time_outs": timed_out}
+        self._sense(acceleration)
+        return self._observations, terms.sum(0) * self._tick, done, {"time_outs": timed_out}
 
     def take_statistics(self) -> dict[str, float]:
-        """Means since the last call."""
-        means = {name: total / count for name, (total, count) in self._totals.items()}
-        self._totals.clear()
-        means["reward/total"] = sum(mean for name, mean in means.items() if name.startswith("reward/"))
-        return means | {
-            "episode/joist_height": self._table.joist_height.mean().item(),
-            "episode/diverged": int(self.diverged),
-        }
+        figures = super().take_statistics() | {"episode/diverged": float(self.diverged)}
+        if self.curriculum:
+            figures["episode/joist_height"] = self._table.joist_height.mean().item()
+        return figures
 
     def state_dict(self) -> dict[str, Any]:
         return {"tensors": self._tensors(), "rng": self._rng.bit_generator.state}
@@ -137,45 +144,58 @@ class WalkingEnv(VecEnv):
             tensor.copy_(saved["tensors"][name])
         self._rng.bit_generator.state = saved["rng"]
         self.engine.rebuild(np.arange(self.num_envs))
+        self._observe()
 
     def _tensors(self) -> dict[str, Tensor]:
-        owners = {"env": self, "imu": self.imu, "curriculum": self.curriculum}
-        return {"table": self._table.values} | {
+        parts = {"env": self} | {
+            name: getattr(self, name) for name in ("sensors", "commander", "curriculum", "recent")
+        }
+        return {"table": self._table.values, **self._readings} | {
             f"{prefix}.{name}": value
-            for prefix, owner in owners.items()
-            for name, value in vars(owner).items()
+            for prefix, part in parts.items()
+            for name, value in (vars(part) if part else {}).items()
             if isinstance(value, Tensor) and not name.startswith("_")
         }
 
-    def _tally(self, name: str, total: float, count: int) -> None:
-        self._totals[name][0] += total
-        self._totals[name][1] += count
+    def _tally_step(self, terms: Tensor) -> None:
+        totals = terms.sum(1).tolist()
+        for name, total in zip([*self._terms, "total"], [*totals, sum(totals)], strict=True):
+            self.tally(f"reward/{name}", total, self.num_envs)
 
     def _push(self) -> None:
-        settings = self._settings
-        ids = np.flatnonzero(self._rng.random(self.num_envs) < self._tick / settings.push_interval)
-        self.engine.push(
-            ids, self._rng.uniform(-1, 1, (len(ids), 3)) * (settings.push_speed, settings.push_speed, 0)
-        )
+        """Robots take turns, so that the learner never sees them all pushed at once."""
+        interval, speed = math.ceil(self.settings.push_interval / self._tick), self.settings.push_speed
+        ids = np.arange(int(self.ticks) % interval, self.num_envs, interval)
+        self.ticks += 1
+        self.engine.push(ids, self._rng.uniform(-1, 1, (len(ids), 3)) * (speed, speed, 0))
 
     def _finish(self, ids: np.ndarray, failures: int) -> None:
-        pace = self.distance.numpy()[ids] / self._settings.episode_seconds
-        self._tally("episode/speed", float(pace.sum()), len(ids))
-        self._tally("episode/failed", failures, len(ids))
-        self.curriculum.grade(ids, pace, self._rng)
+        pace = self.distance.numpy()[ids] / self.settings.episode_seconds
+        self.tally("episode/speed", float(pace.sum()), len(ids))
+        self.tally("episode/failed", failures, len(ids))
+        if self.curriculum:
+            self.curriculum.grade(ids, pace, self._rng)
         self._reset(ids)
 
     def _reset(self, ids: np.ndarray) -> None:
-        draw_world(self.engine.table, ids, self._settings.world, self._rng)
-        self.curriculum.lay_out(self.engine.table, ids, self._rng)
+        draw_world(self.engine.table, ids, self.settings.world, self._rng)
+        if self.curriculum:
+            self.curriculum.lay_out(self.engine.table, ids, self._rng)
         self.engine.reset(ids, self.gait.start_pose.numpy())
-        self.imu.reset(ids, self._rng)
-        self.write_delay.numpy()[ids] = self._rng.uniform(*self._settings.write_delay, len(ids))
-        for tensor in (self.state, self.last_action, self.warmth, self.episode_length_buf, self.distance):
+        self.sensors.reset(ids, self._rng)
+        self.commander.reset(ids, self._rng)
+        self.write_delay.numpy()[ids] = self._rng.uniform(*self.settings.write_delay, len(ids))
+        for tensor in (self.state, self.episode_length_buf, self.distance, *vars(self.recent).values()):
             tensor.numpy()[ids] = 0
 
-    def _observe(self) -> None:
-        self.engine.locate_feet()
-        truth = Truth(self._table, self.heading)
-        self.features = self.gait.observe(self.imu.read(truth) | {"command": self.command}, self.state)
-        self.critic_features = true_state(truth, self.gait, self.state)
+    def _sense(self, acceleration: Tensor) -> None:
+        truth = Truth(self._table, self.commander.heading)
+        self._readings = self.sensors.read(truth, acceleration)
+        self._observe(truth)
+
+    def _observe(self, truth: Truth | None = None) -> None:
+        truth = truth or Truth(self._table, self.commander.heading)
+        sensors = self._readings | {"command": self.commander.command}
+        groups = {name: gait.observe(sensors, self.state) for name, gait in self._gaits.items()}
+        critic = true_state(truth, self.gait, self.state, self.commander.command, self.curriculum is not None)
+        self._observations = TensorDict(groups | {"critic": critic}, [self.num_envs])

@@ -54,9 +54,10 @@ def train(
     if not train_with_progress(run, budget):
         typer.echo(f"Stopped at step {run.steps:,}, and saved. The same command carries on.", err=True)
         raise typer.Exit(130)
-    policy = Policy(run.export())
-    typer.echo(f"Wrote {policy.path} after {run.steps:,} steps and {run.seconds:.0f} s.")
-    if trials:
+    written = run.export()
+    typer.echo(f"Wrote {' and '.join(map(str, written))} after {run.steps:,} steps and {run.seconds:.0f} s.")
+    if trials and run.task.course:
+        policy = Policy(written[0])
         judge = "mujoco" if run.identity["engine"] == "pybullet" else "pybullet"
         conditions = Conditions(find_course(run.task.course), policy.top_command, judge)
         typer.echo(describe(evaluate_with_progress(policy, conditions, trials, seed=0)))

@@ -29,6 +29,7 @@ def describe(card: Scorecard) -> str:
     has_joists = COURSES[card.course].has_joists
     causes = Counter(trial.fall for trial in card.each_trial if trial.fall)
     vx, vy, yaw_rate = card.velocity
+    asked = ", ".join(f"{part:g}" for part in card.command)
     on_joists = {
         "Joists crossed": f"{card.joists:g} (worst {card.worst:g})",
         "First joist": "not crossed" if card.first_s is None else f"{card.first_s:.1f} s",
@@ -37,7 +38,7 @@ def describe(card: Scorecard) -> str:
         "Distance": f"{card.distance:.2f} m" + ("" if has_joists else f" (worst {card.worst:.2f})"),
         "Drift": f"{card.drift:.2f} m",
         "Velocity": f"{vx:.2f} m/s forward, {vy:z.2f} m/s left, {yaw_rate:z.2f} rad/s",
-        "Speed error": f"{card.speed_error:.2f} m/s against ({', '.join(f'{part:g}' for part in card.command)})",
+        "Speed error": f"{card.speed_error:.2f} m/s against ({asked})",
         "Tilt": f"{math.degrees(card.tilt):.1f} degrees RMS",
         "Falls": "; ".join(
             [str(card.falls), *(f"{count} x {cause}" for cause, count in causes.most_common(3))]

@@ -1,4 +1,4 @@
-"""One trial: the robot rises and walks a course, driven through the real controller, estimator and drivers."""
+"""One trial: the robot rises and walks a course, through the real controller, estimator and drivers."""
 
 import asyncio
 import math
@@ -103,7 +103,7 @@ def run_trial(
     number: int,
     watch: Callable[[float, Table], None] | None = None,
 ) -> Walk:
-    """The same seed and number give the same world in every engine. `watch` sees the time and table each tick."""
+    """A seed and number give the same world in every engine. `watch` sees the time and table each tick."""
     robot, clock, command = policy.robot, VirtualClock(), conditions.command
     config = Config(board=conditions.board)
     world_seed, device_seed = np.random.SeedSequence([seed, number]).generate_state(2).tolist()

@@ -5,7 +5,6 @@ The step is linearly implicit in one pass: a servo's damping joins its joint's i
 its link's.
 """
 
-from numba import njit
 from numba.extending import register_jitable
 
 from sim_training.physics import rows, servo
@@ -54,6 +53,7 @@ from sim_training.physics.lanes.simd import (
     Rows,
     absolute,
     any_lane,
+    compiled,
     inline,
     load,
     maximum,
@@ -303,7 +303,7 @@ def _integrate_trunk(robot: Rows, motion: Motion, acceleration: Spatial, step_ti
     store_vector(robot, rows.ORIENTATION + 1, 1, scale(v, per_length))
 
 
-@njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@compiled
 def step(robot: Rows, scratch: Rows, constants: Rows, joints: int) -> None:
     """Advances the state in `robot`, and adds this step to its readings."""
     step_time = constants[model.STEP_TIME]

@@ -14,7 +14,17 @@ from hal.description import Robot
 from sim_training.physics import rows
 from sim_training.physics.engine import Engine
 from sim_training.physics.lanes import dynamics, model
-from sim_training.physics.lanes.simd import WIDTH, Rows, inline, load, skip, stack_rows, start_of, store
+from sim_training.physics.lanes.simd import (
+    WIDTH,
+    Rows,
+    compiled,
+    inline,
+    load,
+    skip,
+    stack_rows,
+    start_of,
+    store,
+)
 
 
 @inline
@@ -31,7 +41,7 @@ def _write(robot: Rows, column: Rows, stride: int, first: int, end: int, factor:
         store(column, row * stride, load(robot, row) * factor)
 
 
-@njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@compiled
 def _advance_block(table: np.ndarray, constants: np.ndarray, block: int, steps: int) -> None:
     """Works on a compact copy of the block's columns, which stays in the core's nearest cache."""
     height, stride = table.shape[0], table.shape[1] // WIDTH

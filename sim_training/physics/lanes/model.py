@@ -27,7 +27,7 @@ def flatten(robot: Robot, step_time: float) -> np.ndarray:
     stiffness = robot.mass * GRAVITY / (len(robot.legs) * _STANDING_SAG)
     radius = _TRUNK_ROUNDING * robot.trunk.size.min()
     edges = _box_edges() * (robot.trunk.size / 2 - radius)
-    parts = [_body(robot.trunk.inertia, np.eye(3)), [step_time, stiffness, radius], edges]
+    parts: list = [_body(robot.trunk.inertia, np.eye(3)), [step_time, stiffness, radius], edges]
     for leg in robot.legs:
         parent = np.eye(3)
         for link in leg:

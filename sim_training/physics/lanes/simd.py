@@ -1,12 +1,13 @@
 """A Numba value that holds one float for each robot of a block, so that scalar-looking code runs as SIMD."""
 
 import operator
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import config, njit, types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
@@ -17,9 +18,7 @@ Rows = Any
 
 
 def _native_width() -> int:
-    features = (
-        binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    )
+    features = os.environ.get("NUMBA_CPU_FEATURES", binding.get_host_cpu_features().flatten())
     return 16 if "+avx512f" in features else 8
 
 
@@ -30,9 +29,11 @@ _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _SUM_FLAGS = ("contract", "nsz")
 _PRODUCT_FLAGS = (*_SUM_FLAGS, "nnan")
 
-inline: Callable[[Any], Any] = njit(
-    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+# Numba's own annotations describe these decorators' Python side, which compiled code never sees.
+_intrinsic: Any = intrinsic
+_njit: Any = njit
+compiled = _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inline = _njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class _LaneType(types.Type):
@@ -124,7 +125,7 @@ def _address(builder: Any, rows: Any, row: Any) -> Any:
     return builder.gep(builder.bitcast(rows, _FLOATS.as_pointer()), [row], source_etype=_FLOATS)
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, rows: Any, row: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(builder, *values), align=4, typ=_FLOATS)
@@ -132,7 +133,7 @@ def load(_: Any, rows: Any, row: Any) -> Any:
     return _lane(_rows, types.int64), lower
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, rows: Any, row: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(_widen(context, builder, values[2], value), _address(builder, *values[:2]), align=4)
@@ -141,7 +142,7 @@ def store(_: Any, rows: Any, row: Any, value: Any) -> Any:
     return types.none(_rows, types.int64, value), lower
 
 
-@intrinsic
+@_intrinsic
 def start_of(_: Any, array: Any) -> Any:
     """The address of a C-ordered float32 array. Unlike the array, it is passed around for free."""
 
@@ -151,7 +152,7 @@ def start_of(_: Any, array: Any) -> Any:
     return _rows(array), lower
 
 
-@intrinsic
+@_intrinsic
 def skip(_: Any, rows: Any, count: Any) -> Any:
     """The address `count` rows further on."""
 
@@ -161,7 +162,7 @@ def skip(_: Any, rows: Any, count: Any) -> Any:
     return _rows(_rows, types.int64), lower
 
 
-@intrinsic
+@_intrinsic
 def stack_rows(_: Any, count: Any) -> Any:
     """Aligned, uninitialised rows that last until the calling function returns."""
 

@@ -1,0 +1,33 @@
+"""A learner's actor in the form that export takes: no exploration noise, and its memory passed in and out."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Network(nn.Module):
+    """Features and memory in; action and next memory out."""
+
+    memory_size = 0
+
+    def __init__(self, layers: nn.Module) -> None:
+        super().__init__()
+        self.layers = layers
+
+    def forward(self, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        return self.layers(features), memory
+
+
+class LstmNetwork(Network):
+    """One LSTM layer in front of `layers`. Its memory is the hidden state, then the cell state."""
+
+    def __init__(self, lstm: nn.LSTM, layers: nn.Module) -> None:
+        super().__init__(layers)
+        self.memory_size = 2 * lstm.hidden_size
+        # A cell exports as plain arithmetic, which every runtime has.
+        self.cell = nn.LSTMCell(lstm.input_size, lstm.hidden_size, device="meta")
+        for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"):
+            setattr(self.cell, name, getattr(lstm, f"{name}_l0"))
+
+    def forward(self, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        hidden, cell = self.cell(features, memory.chunk(2, dim=1))
+        return self.layers(hidden), torch.cat([hidden, cell], dim=1)

@@ -1,0 +1,32 @@
+"""What our learners need of an environment, beyond what rsl-rl-lib does."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from typing import Any
+
+from rsl_rl.env import VecEnv
+
+
+class Environment(VecEnv):
+    device = "cpu"
+
+    def __init__(self, robots: int, actions: int) -> None:
+        self.num_envs, self.num_actions = robots, actions
+        self._totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
+
+    def tally(self, name: str, total: float, count: int) -> None:
+        self._totals[name][0] += total
+        self._totals[name][1] += count
+
+    def take_statistics(self) -> dict[str, float]:
+        """The mean of all that was tallied since the last call."""
+        means = {name: total / count for name, (total, count) in self._totals.items()}
+        self._totals.clear()
+        return means
+
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]:
+        """All that it takes to carry on exactly."""
+
+    @abstractmethod
+    def load_state_dict(self, saved: dict[str, Any]) -> None: ...
