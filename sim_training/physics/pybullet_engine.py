@@ -185,15 +185,9 @@ def _add_robot(robot: Robot, world: dict[str, int]) -> None:
     )
     for index, inertia in enumerate([robot.trunk.inertia, *(link.inertia for link in links)], start=-1):
         moments = inertia.principal()[0].tolist()
-        pybullet.changeDynamics(
-            body,
-            index,
-            localInertiaDiagonal=moments,
-            lateralFriction=1,
-            linearDamping=0,
-            angularDamping=0,
-            **world,
-        )
+        pybullet.changeDynamics(body, index, localInertiaDiagonal=moments, lateralFriction=1, **world)
+    # A call that sets damping acts on the base, whichever link it names, so it has to stand alone.
+    pybullet.changeDynamics(body, -1, linearDamping=0, angularDamping=0, **world)
     for index, link in enumerate(links):
         stops = {"jointLowerLimit": link.lower - STOP_MARGIN, "jointUpperLimit": link.upper + STOP_MARGIN}
         pybullet.changeDynamics(body, index, **stops, **world)

@@ -58,9 +58,8 @@ class SimulatedSensors:
         spans, count = self._spans, len(ids)
         self.past.numpy()[:, :, ids] = 0
         self.past.numpy()[:, 8:, ids] = GRAVITY
-        self.bias.numpy()[:, ids] = rng.uniform(
-            self._biases[:, :1], self._biases[:, 1:], (len(self._biases), count)
-        )
+        lowest, highest = np.hsplit(self._biases, 2)
+        self.bias.numpy()[:, ids] = rng.uniform(lowest, highest, (len(lowest), count))
         self.drift.numpy()[ids] = rng.uniform(*spans.heading_drift, count)
         self.delay.numpy()[ids] = rng.uniform(*spans.delay, count)
         period = np.where(rng.random(count) < spans.slow_share, spans.slow_period, 0) + 1e-6
