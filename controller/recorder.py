@@ -30,7 +30,6 @@ RETRY_INTERVAL = 10.0
 DISK_RESERVE = 50_000_000
 """Bytes left to the rest of the system."""
 MAX_QUEUED_TICKS = 500
-RECORDER_THREAD = "recorder"
 
 log = logging.getLogger(__name__)
 
@@ -214,7 +213,7 @@ class Recorder:
         self._writer = writer
         self._queue: queue.SimpleQueue[tuple[Tick, int] | None] = queue.SimpleQueue()
         self._dropped = 0
-        self._thread = threading.Thread(target=self._drain, name=RECORDER_THREAD, daemon=True)
+        self._thread = threading.Thread(target=self._drain, name="recorder", daemon=True)
         self._thread.start()
 
     def __call__(self, tick: Tick, /) -> None:

@@ -166,4 +166,4 @@ def test_the_loop_benchmark_walks_with_a_console_in_little_memory(tmp_path):
         pytest.skip("this machine is too busy to keep a robot walking in real time")
     figures = json.loads(result.stdout)
     assert figures["ticks"] >= 25 and figures["peak_megabytes"] < 120
-    assert 0 < figures["cpu_ms"]["median"] < figures["process_cpu_ms"]["median"]
+    assert min(figures[key] for key in ("cpu_share", "work_share", "lateness_ratio")) > 0

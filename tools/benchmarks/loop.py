@@ -4,11 +4,11 @@ import asyncio
 import multiprocessing
 import socket
 import tempfile
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,15 @@ import numpy as np
 from controller.client import Client
 from controller.config import Config
 from controller.loop import Controller
-from controller.recorder import RECORDER_THREAD, LogWriter
+from controller.recorder import LogWriter
 from controller.server import listen
 from controller.status import State, Tick
 from controller.wiring import connect
-from hal.clock import RealClock
+from hal.clock import Clock, RealClock, VirtualClock
 from hal.description import load_robot
 from hal.errors import SkitterError
-from hal.mock import emulate
-from policies.policy import load_policy
+from hal.mock import Emulation, emulate
+from policies.policy import Policy, load_policy
 from tools.benchmarks.terminal import UP, ConsoleTerminal
 from tools.run import operate_until_signalled, run_punctually
 
@@ -34,78 +34,92 @@ START_TIMEOUT = 30.0
 
 
 class _Meter:
-    """CPU time from one tick's end to the next, less the emulated chips', which a robot does not pay.
+    """CPU time from one walking tick's end to the next.
 
-    `tick_cpu` is that of the loop's and the drivers' threads, and includes the console's requests.
-    `process_cpu` adds the recorder's thread.
+    It leaves out the emulated chips, which a robot does not pay for, and the drivers' waits for the wire.
     """
 
-    def __init__(self) -> None:
-        self.tick_cpu: list[float] = []
-        self.process_cpu: list[float] = []
+    def __init__(self, emulation: Emulation, clock: Clock) -> None:
+        self.cpu: list[float] = []
         self.lateness: list[float] = []
-        self._emulated = self._spent = self._recording = 0.0
+        self._left_out = self._spent = 0.0
+        self._leaving_out = False
+        calls = {emulation.wire: ("write", "read", "set_direction"), emulation.imu: ("write", "read")}
+        for owner, names in [*calls.items(), (clock, ("sleep",))]:
+            for name in names:
+                setattr(owner, name, partial(self._leave_out, getattr(owner, name)))
 
-    def exclude(self, port: object, *methods: str) -> None:
-        for name in methods:
-            setattr(port, name, self._timed(getattr(port, name)))
-
-    def _timed(self, call: Callable[..., Any]) -> Callable[..., Any]:
-        def timed(*arguments: Any, **options: Any) -> Any:
-            start = time.thread_time()
-            try:
-                return call(*arguments, **options)
-            finally:
-                self._emulated += time.thread_time() - start
-
-        return timed
+    def _leave_out(self, call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        if self._leaving_out:
+            return call(*arguments, **options)
+        self._leaving_out, start = True, time.thread_time()
+        try:
+            return call(*arguments, **options)
+        finally:
+            self._left_out += time.thread_time() - start
+            self._leaving_out = False
 
     def __call__(self, tick: Tick, /) -> None:
-        before, self._spent = self._spent, time.process_time() - self._emulated
-        [recorder] = (thread.ident for thread in threading.enumerate() if thread.name == RECORDER_THREAD)
-        recorded, self._recording = (
-            self._recording,
-            time.clock_gettime(time.pthread_getcpuclockid(recorder or 0)),
-        )
+        before, self._spent = self._spent, time.process_time() - self._left_out
         if tick.state is State.WALKING:
-            self.process_cpu.append(self._spent - before)
-            self.tick_cpu.append(self._spent - before - (self._recording - recorded))
+            self.cpu.append(self._spent - before)
             self.lateness.append(tick.lateness)
 
 
-def time_loop(source: str | None, seconds: float) -> dict[str, Any]:
-    config = Config()
-    policy = load_policy(source or load_robot(config.robot).settings.default_policy)
-    robot, clock, meter = policy.robot, RealClock(), _Meter()
+@contextmanager
+def _metered(policy: Policy, clock: Clock) -> Iterator[tuple[Controller, LogWriter, _Meter]]:
+    config, robot = Config(), policy.robot
     emulation = emulate(robot, clock)
-    meter.exclude(emulation.wire, "write", "read", "set_direction")
-    meter.exclude(emulation.imu, "write", "read")
+    meter = _Meter(emulation, clock)
     with (
         tempfile.TemporaryDirectory() as folder,
-        listen(Path(folder, "socket")) as listener,
         closing(connect(robot, config, clock, emulation)) as devices,
     ):
-        controller = Controller(robot, devices, clock, policy, observers=[meter])
         writer = LogWriter(Path(folder), round(config.recorder.max_megabytes * 1e6), robot)
+        yield Controller(robot, devices, clock, policy, observers=[meter]), writer, meter
+
+
+def time_loop(source: str | None, seconds: float) -> dict[str, Any]:
+    policy = load_policy(source or load_robot(Config().robot).settings.default_policy)
+    with (
+        _metered(policy, RealClock()) as (controller, writer, meter),
+        listen(writer.folder / "socket") as listener,
+    ):
         bare = run_punctually(_walk(controller, listener, writer, seconds))
-    if len(meter.tick_cpu) < seconds * policy.rate_hz / 2:
-        raise SkitterError(
-            f"the robot did not keep walking ({controller.status().last_stop}); is the CPU busy?"
-        )
-    cpu, lateness = np.array(meter.tick_cpu), np.array(meter.lateness)
+    status = controller.status()
+    if len(meter.cpu) < seconds * policy.rate_hz / 2:
+        raise SkitterError(f"the robot did not keep walking ({status.last_stop}); is the CPU busy?")
+    work = _work_alone(policy, len(meter.cpu))
     return {
         "policy": policy.name,
         "rate_hz": policy.rate_hz,
-        "ticks": len(cpu),
-        "missed_ticks": controller.status().missed_ticks,
-        "cpu_share": float(np.median(cpu)) * policy.rate_hz,
-        "cpu_ms": _spread(cpu),
-        "process_cpu_ms": _spread(np.array(meter.process_cpu)),
-        "lateness_ms": _spread(lateness),
-        "bare_timer_lateness_ms": _spread(np.array(bare)),
-        "lateness_ratio": float(np.median(lateness) / np.median(bare)),
+        "ticks": len(meter.cpu),
+        "missed_ticks": status.missed_ticks,
+        "cpu_ms": _spread(meter.cpu),
+        "cpu_share": float(np.median(meter.cpu)) * policy.rate_hz,
+        "work_ms": _spread(work),
+        "work_share": float(np.median(work)) * policy.rate_hz,
+        "lateness_ms": _spread(meter.lateness),
+        "bare_timer_lateness_ms": _spread(bare),
+        "lateness_ratio": float(np.median(meter.lateness) / np.median(bare)),
         "peak_megabytes": _peak_megabytes(),
     }
+
+
+def _work_alone(policy: Policy, ticks: int) -> list[float]:
+    """The same ticks, recorded, back to back in virtual time: no sleeps, so no wake-ups or cold caches."""
+    with _metered(policy, VirtualClock()) as (controller, writer, meter), closing(writer):
+
+        def drive(tick: Tick) -> None:
+            if len(meter.cpu) >= ticks or tick.state is State.FAULT:
+                controller.shutdown()
+            elif tick.state in (State.STANDING, State.WALKING):
+                controller.drive(policy.top_command, "benchmark")
+
+        controller.observers += [writer, drive]
+        controller.stand()
+        asyncio.run(controller.run())
+    return meter.cpu
 
 
 def _peak_megabytes() -> float:
@@ -114,9 +128,9 @@ def _peak_megabytes() -> float:
     return int(kibibytes) * 1024 / 1e6
 
 
-def _spread(seconds: np.ndarray) -> dict[str, float]:
+def _spread(seconds: list[float]) -> dict[str, float]:
     return dict(
-        zip(("median", "p99", "max"), np.percentile(seconds * 1000, (50, 99, 100)).tolist(), strict=True)
+        zip(("median", "p99", "max"), (1000 * np.percentile(seconds, (50, 99, 100))).tolist(), strict=True)
     )
 
 
@@ -172,8 +186,8 @@ def describe(result: dict[str, Any]) -> str:
     return (
         f"{result['ticks']} ticks of {result['policy']} at {result['rate_hz']:g} Hz on emulated devices, "
         f"{result['missed_ticks']} missed\n"
-        f"tick's CPU  {spread('cpu_ms')}; the median is {result['cpu_share']:.1%} of the period\n"
-        f"all CPU     {spread('process_cpu_ms')}, with the recorder's thread\n"
+        f"CPU         {spread('cpu_ms')}; {result['cpu_share']:.1%} of the period, in real time\n"
+        f"work alone  {spread('work_ms')}; {result['work_share']:.1%} of the period, back to back\n"
         f"lateness    {spread('lateness_ms')}; {result['lateness_ratio']:.2f} of the timer's median\n"
         f"bare timer  {spread('bare_timer_lateness_ms')}\n"
         f"memory      {result['peak_megabytes']:.0f} MB at most"
