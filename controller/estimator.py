@@ -9,6 +9,9 @@ from vqf import VQF
 REST_SECONDS = 0.5
 REST_GYRO_SPREAD = math.radians(0.6)
 REST_ACCEL_SPREAD = 0.12
+TREMBLE_ANGLE = math.radians(1.5)
+TREMBLE_WINDOWS = 6
+"""A robot may tremble on a joist and never rest. If it stays put this many times, an earlier bias will do."""
 MAX_GYRO_BIAS = math.radians(27)
 """The MPU-6050's 20 deg/s, and its drift in a hot attic. A steady reading above it is a real turn."""
 
@@ -21,9 +24,12 @@ class AttitudeEstimator:
     """
 
     def __init__(self, rate_hz: float) -> None:
-        self._filter = VQF(1 / rate_hz)
+        self._period = 1 / rate_hz
+        self._filter = VQF(self._period)
         self._rest_samples = max(round(REST_SECONDS * rate_hz), 5)
         self._window: list[np.ndarray] | None = []
+        self._has_rested = False
+        self._trembling_windows = 0
         self.gyro_bias = np.zeros(3)
 
     @property
@@ -32,7 +38,7 @@ class AttitudeEstimator:
 
     def measure_bias(self) -> None:
         """Measure it again at the next rest. Until then the old figure serves."""
-        self._window = []
+        self._window, self._trembling_windows = [], 0
 
     def update(self, gyro: ArrayLike, accel: ArrayLike) -> np.ndarray:
         """Take one sample, and return roll, pitch and yaw (ZYX)."""
@@ -54,9 +60,13 @@ class AttitudeEstimator:
     def _try_rest(self, samples: np.ndarray) -> None:
         mean, spread = samples.mean(axis=0), samples.std(axis=0)
         still = spread[:3].max() < REST_GYRO_SPREAD and spread[3:].max() < REST_ACCEL_SPREAD
+        turned = np.abs(np.cumsum(samples[:, :3] - self.gyro_bias, axis=0)).max() * self._period
+        self._trembling_windows = self._trembling_windows + 1 if turned < TREMBLE_ANGLE else 0
         if still and np.abs(mean[:3]).max() < MAX_GYRO_BIAS:
-            self.gyro_bias, self._window = mean[:3], None
+            self.gyro_bias, self._window, self._has_rested = mean[:3], None, True
             self._filter.resetState()
+        elif self._has_rested and self._trembling_windows >= TREMBLE_WINDOWS:
+            self._window = None
         else:
             self._window = list(samples[len(samples) // 2 :])
 

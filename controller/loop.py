@@ -119,7 +119,7 @@ class Controller:
             hottest_celsius=hottest_celsius,
             fault=machine.fault,
             last_stop=machine.last_stop,
-            warnings=tuple(alarm.reason for alarm in machine.alarms if alarm.reason != machine.fault),
+            warnings=(*(a.reason for a in machine.alarms if a.reason != machine.fault), *machine.blocked),
             ticks=self._ticks,
             missed_ticks=self._missed_ticks,
             lateness=self._lateness,

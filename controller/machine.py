@@ -38,6 +38,8 @@ class StateMachine:
         self.fault: str | None = None
         self.last_stop: str | None = None
         self.alarms: list[Alarm] = []
+        self.blocked: list[str] = []
+        """Warnings from the ramp that led to this state."""
         self.events: list[str] = []
         self.seat = DrivingSeat()
         self.closing = False
@@ -169,22 +171,25 @@ class StateMachine:
 
     def _advance(self, now: float) -> None:
         """The changes of state that need no request."""
-        arrived = False
-        if isinstance(self._motion, Ramp) and (arrived := self._motion.finished):
-            names = self._robot.joint_names
-            self.events += [f"warning: {names[j]} is blocked and stopped short" for j in self._motion.blocked]
+        finished = self._motion if isinstance(self._motion, Ramp) and self._motion.finished else None
         match self.state:
             case State.RISING if not self.powered:
                 self._prepare()
-            case State.RISING if arrived:
+            case State.RISING if finished:
                 self._enter(State.STANDING, Hold(self._targets))
+                self._report_blocked(finished)
             case State.STANDING if self._waited > self._limits.sit_after_seconds:
                 self.events.append(f"no request for {self._limits.sit_after_seconds:g} s")
                 self.sit("nobody is driving")
             case State.WALKING if self.seat.expired(now):
                 self.halt(f"no drive command for {COMMAND_LIFE:g} s")
-            case State.SITTING if arrived:
+            case State.SITTING if finished:
                 self._go_limp()
+                self._report_blocked(finished)
+
+    def _report_blocked(self, ramp: Ramp) -> None:
+        self.blocked = [f"{self._robot.joint_names[j]} is blocked and stopped short" for j in ramp.blocked]
+        self.events += [f"warning: {text}" for text in self.blocked]
 
     def _prepare(self) -> None:
         """Still limp, wait for the gyro's bias and for every joint's angle. The ramp starts from those."""
@@ -226,7 +231,7 @@ class StateMachine:
     def _enter(self, state: State, motion: Ramp | Hold | None = None) -> None:
         if state is not self.state:
             self.events.append(f"{self.state} -> {state}")
-        self.state, self._motion, self._waited = state, motion, 0.0
+        self.state, self._motion, self._waited, self.blocked = state, motion, 0.0, []
 
     def _refuse_if_unfit(self, severity: Action) -> None:
         if self.closing:

@@ -16,12 +16,13 @@ BLOCKED_TRAVEL = 0.015
 """A joint that moved less than this between two readings is not getting anywhere."""
 PUSH_TRIES = 3
 PUSH_PAUSE = 0.3
-GENTLE_ERROR = 0.05
+GENTLE_ERROR = 0.04
 """What is left of the error of a joint that gives way: enough to go on carrying the robot."""
-STRAINED_ERROR = 0.08
-"""The stiffest servo that we expect reaches its stall torque here."""
+STRAINED_ERROR = 0.07
+"""The stiffest servo that we expect is near its stall torque here."""
 ARRIVAL_TIME = 0.2
-SETTLE_TIME = 1.5
+SETTLE_TIME = 0.5
+MAX_GIVES = 3
 REPEATS = 3
 """How often a target that has stopped changing is sent, in case a packet is lost."""
 
@@ -79,18 +80,19 @@ class Ramp:
 class Hold:
     """The legs stay where they are. Once they have had time to arrive, each straining joint gives way.
 
-    It does so only once, because a joint that carries weight would otherwise sink a little each time.
+    It does so only a few times, because a joint that carries weight sinks a little each time.
     """
 
     def __init__(self, targets: np.ndarray) -> None:
         self._targets = targets.copy()
-        self._unchecked = set(range(len(targets)))
         self._elapsed = 0.0
+        self._arrives_at = [ARRIVAL_TIME] * len(targets)
+        self._gives_left = [MAX_GIVES] * len(targets)
         self._repeats = REPEATS
 
     @property
     def settling(self) -> bool:
-        return bool(self._unchecked) and self._elapsed < SETTLE_TIME
+        return self._elapsed < max(self._arrives_at) + SETTLE_TIME
 
     def step(self, period: float) -> np.ndarray | None:
         """None once the servos have their targets: a new move might restart a ramp from the sagged angle."""
@@ -99,9 +101,13 @@ class Hold:
         return self._targets.copy() if self._repeats >= 0 else None
 
     def observe(self, joint: int, angle: float) -> None:
-        if self._elapsed > ARRIVAL_TIME and self.settling and joint in self._unchecked:
-            self._unchecked.remove(joint)
-            error = self._targets[joint] - angle
-            if abs(error) > STRAINED_ERROR:
-                self._targets[joint] = angle + math.copysign(GENTLE_ERROR, error)
-                self._repeats = 2 * REPEATS  # Giving way may itself take a few steps.
+        error = self._targets[joint] - angle
+        if (
+            abs(error) > STRAINED_ERROR
+            and self._elapsed > self._arrives_at[joint]
+            and self._gives_left[joint]
+        ):
+            self._targets[joint] = angle + math.copysign(GENTLE_ERROR, error)
+            self._gives_left[joint] -= 1
+            self._arrives_at[joint] = self._elapsed + ARRIVAL_TIME
+            self._repeats = 2 * REPEATS  # Giving way may itself take a few steps.

@@ -130,8 +130,10 @@ class ServoMonitor:
             self._take_angle(joint, value, target, now)
         elif quantity is Quantity.CELSIUS:
             self._take_temperature(joint, value)
-        if servo.strain:
-            self._follow_ups.setdefault(joint, Quantity.ANGLE)
+        if servo.celsius >= self._limits.servo_hot_celsius and not servo.hot:
+            self._follow_ups[joint] = Quantity.CELSIUS
+        elif servo.strain:
+            self._follow_ups[joint] = Quantity.ANGLE
 
     def _take_angle(self, joint: int, angle: float, target: float | None, now: float) -> None:
         servo = self._servos[joint]
@@ -162,8 +164,6 @@ class ServoMonitor:
             self._raise(joint, "heat", Action.WARN, f"{servo.name} is getting hot ({celsius:.0f} C)")
         else:
             self._alarms.pop((joint, "heat"), None)
-        if celsius >= limit and not servo.hot:
-            self._follow_ups[joint] = Quantity.CELSIUS
 
     def _raise(self, joint: int, trouble: str, action: Action, reason: str) -> None:
         self._alarms[joint, trouble] = Alarm(action, f"{self._servos[joint].name} {trouble}", reason)

@@ -1,10 +1,12 @@
 """Time, injected, so that one loop runs on the robot and in a simulation as fast as the CPU allows."""
 
 import asyncio
+import queue
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol, TypeVar
+from contextlib import suppress
+from typing import Any, Protocol, TypeVar
 
 Result = TypeVar("Result")
 
@@ -26,8 +28,11 @@ class Clock(Protocol):
 
 
 class RealClock:
+    """It keeps its own worker: an executor's locks and chained futures would add a sixth to a tick's CPU."""
+
     def __init__(self) -> None:
-        self._worker = ThreadPoolExecutor(1, thread_name_prefix="devices")
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], asyncio.Future]] = queue.SimpleQueue()
+        threading.Thread(target=self._work, name="devices", daemon=True).start()
 
     def now(self) -> float:
         return time.monotonic()
@@ -40,10 +45,27 @@ class RealClock:
         await asyncio.sleep(deadline - time.monotonic())
 
     async def exchange(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._worker, work)
+        future = asyncio.get_running_loop().create_future()
+        self._jobs.put((work, future))
+        return await future
 
     async def background(self, work: Callable[[], Result]) -> Result:
         return await asyncio.to_thread(work)
+
+    def _work(self) -> None:
+        while True:
+            work, future = self._jobs.get()
+            try:
+                settle, outcome = future.set_result, work()
+            except Exception as error:
+                settle, outcome = future.set_exception, error
+            with suppress(RuntimeError):  # The loop has closed, so nobody is waiting.
+                future.get_loop().call_soon_threadsafe(_unless_cancelled, future, settle, outcome)
+
+
+def _unless_cancelled(future: asyncio.Future, settle: Callable[[Any], None], outcome: Any) -> None:
+    if not future.cancelled():
+        settle(outcome)
 
 
 class VirtualClock:

@@ -117,6 +117,7 @@ async def test_one_failed_write_changes_nothing(walking):
 
 @EVERY_JOINT
 async def test_a_hot_servo_is_named(walking, name):
+    await walking.run(joint(name) * 5 % 36)  # Anywhere in the round of reads.
     walking.servos.celsius[joint(name)] = 73
     await assert_sits_within(walking, 38, f"{name} is too hot")
     assert walking.status.hottest_joint == name
@@ -157,7 +158,7 @@ async def test_a_stalled_servo_is_named(walking, name):
 
 async def test_a_joint_jammed_in_the_middle_of_its_swing_is_stalled(walking):
     walking.body.obstruct(0, lower=0, upper=0)
-    await assert_sits_within(walking, 90, "left_front_coxa is stalled")
+    await assert_sits_within(walking, 110, "left_front_coxa is stalled")
 
 
 async def test_legs_that_are_blocked_for_a_second_at_a_time_raise_no_alarm(walking):

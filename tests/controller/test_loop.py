@@ -100,7 +100,9 @@ async def test_it_rises_on_tilted_ground_and_measures_the_gyro_again(robot):
     assert np.abs(robot.ticks[-1].gyro).max() < 0.01
 
 
-async def test_it_does_not_rise_while_it_is_carried(robot):
+@pytest.mark.parametrize("ticks_at_rest", [0, 50])
+async def test_it_does_not_rise_while_it_is_carried(robot, ticks_at_rest):
+    await robot.run(ticks_at_rest)
     robot.controller.stand()
     for swing in range(30):
         robot.body.turn((0.3 * (-1) ** swing, 0, 0), 0.2)
@@ -142,7 +144,7 @@ async def test_sitting_does_not_stall_a_leg_against_an_obstacle(robot):
     robot.body.obstruct(femur, upper=0.4)
     robot.controller.sit()
     assert await strained_ticks(robot, femur, State.LIMP) <= 15
-    assert "warning: right_rear_femur is blocked and stopped short" in robot.events
+    assert robot.status.warnings == ("right_rear_femur is blocked and stopped short",)
     assert np.delete(robot.body.joint_angles() - ROBOT.pose("sit"), femur) == pytest.approx(0, abs=HALF_TICK)
 
 
@@ -354,3 +356,18 @@ async def test_the_same_seed_gives_the_same_run(tmp_path):
             await robot.walk()
             runs.append(written(robot.ticks[-20:]).tolist())
     assert runs[0] == runs[1] != runs[2]
+
+
+@pytest.mark.parametrize(
+    ("forward", "chip_yaw", "roll", "pitch"),
+    [("+x", 0, 0, -1), ("-x", 2, 0, 1), ("+y", 1, 1, 0), ("-y", -1, -1, 0)],
+)
+async def test_the_manuals_table_for_finding_the_mounting(swinging_policy, forward, chip_yaw, roll, pitch):
+    body_to_chip = rotations.from_euler(0, 0, chip_yaw * math.pi / 2)
+    assert ImuConfig(forward=forward).imu_to_body() @ body_to_chip == pytest.approx(np.eye(3))
+    async with running(swinging_policy, imu_to_body=None) as robot:
+        robot.emulation.imu.body_to_chip = body_to_chip
+        await robot.run(25)
+        robot.body.turn((0, -1, 0), 0.5)  # The front goes up.
+        await robot.run(15)
+        assert robot.status.attitude[:2] == pytest.approx((roll / 2, pitch / 2), abs=0.1)
