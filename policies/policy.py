@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import stat
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from hal.settings import validate
 from policies.metadata import FORMAT, METADATA_KEY, OUTPUTS, Command, Metadata, sensor_sizes
 
 SHIPPED_FOLDER = Path(__file__).parent
+MAX_MEGABYTES = 64
 # Arm and x86 round differently; this is a quarter of a servo tick, and far above that difference.
 CHECK_TOLERANCE = 1e-3
 
@@ -29,12 +31,10 @@ class Policy:
     def __init__(self, path: Path, robot: Robot | None = None) -> None:
         self.path = path
         self.name = path.stem
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise self._error(error.strerror or "cannot be read") from None
-        self.sha256 = hashlib.sha256(content).hexdigest()
-        self._session = self._open(content)
+        self.content = self._read_file()
+        """The bytes that were verified; the file may since have been replaced."""
+        self.sha256 = hashlib.sha256(self.content).hexdigest()
+        self._session = self._open(self.content)
         self.metadata = self._read_metadata()
         self.robot = self._match_robot(robot)
         self.rate_hz = self.metadata.rate_hz
@@ -73,6 +73,18 @@ class Policy:
     def _error(self, cause: str) -> PolicyError:
         return PolicyError(f"{self.path}: {cause}")
 
+    def _read_file(self) -> bytes:
+        try:
+            found = self.path.stat()
+            # Reading a pipe or a device could take for ever, or all the robot's memory.
+            if not stat.S_ISREG(found.st_mode):
+                raise self._error("not a regular file")
+            if found.st_size > MAX_MEGABYTES * 1e6:
+                raise self._error(f"larger than {MAX_MEGABYTES} MB, the limit for a policy")
+            return self.path.read_bytes()
+        except OSError as error:
+            raise self._error(error.strerror or "cannot be read") from None
+
     def _open(self, content: bytes) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -91,7 +103,7 @@ class Policy:
             raise self._error(f"no {METADATA_KEY!r} metadata: truncated, or not a skitter policy")
         try:
             data = json.loads(text)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise self._error(f"its metadata is damaged ({error})") from None
         if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
             raise self._error(f"policy format {data['format']!r}; this skitter reads format {FORMAT}")

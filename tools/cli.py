@@ -5,7 +5,7 @@ import sys
 import typer
 
 from hal.errors import SkitterError
-from tools.commands import bench, ctl, recordings, run, simulate
+from tools.commands import bench, ctl, recordings, reproduce, run, simulate
 
 EXTRA_THAT_SUPPLIES = {
     "RPi": "pi",
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command()(simulate.demo)
 app.command()(simulate.train)
 app.command()(simulate.evaluate)
+app.command()(reproduce.reproduce)
 app.command()(run.run)
 app.command()(run.release)
 app.command()(ctl.console)

@@ -14,6 +14,7 @@ import numpy as np
 from controller import recording_format as layout
 from controller.recording import Segment
 from hal.errors import SkitterError
+from tools.html_page import paragraph, section, write_page
 from tools.svg_chart import MAX_GAP, Band, Trace, chart
 
 DEGREES = math.degrees(1)
@@ -32,18 +33,15 @@ SOURCES = {
     "mock": "emulated devices, not a real robot",
 }
 STYLE = """
-:root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
-body { max-width: 1080px; margin: 2em auto; padding: 0 1em }
-h1 { font-size: 1.5em; margin: 0 } h2 { font-size: 1.15em; margin: 1.6em 0 .4em }
 dl, .pairs { display: grid; gap: .6em 1.5em; grid-template-columns: repeat(auto-fit, minmax(220px, 1fr)) }
 .pairs { grid-template-columns: repeat(auto-fit, minmax(400px, 1fr)); gap: 0 1em }
 dt, text { opacity: .7; font-size: 12px; fill: currentColor } dd { margin: 0; font-weight: 600 }
-figure { margin: .7em 0 } svg { width: 100%; display: block } span { margin-left: 1em; white-space: nowrap }
+svg { width: 100%; display: block } span { margin-left: 1em; white-space: nowrap }
 i { display: inline-block; width: .8em; height: .8em; margin-right: .3em; border-radius: 2px }
 path { fill: none; stroke-linecap: round; stroke-linejoin: round }
 .grid { stroke: #8883 } .line { stroke-width: 1.1 } .dots { stroke-width: 3.5 }
-.events { max-height: 18em; overflow: auto } td { padding: 0 1em 0 0; vertical-align: top }
-td:first-child { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
+.events { max-height: 18em; overflow: auto }
+td:first-child { text-align: right; white-space: nowrap }
 """ + "".join(f".{state} {{ fill: {tint}; background: {tint} }}" for state, tint in STATE_COLOURS.items())
 
 
@@ -111,17 +109,8 @@ def write_report(segments: Sequence[Segment], out: Path, start: float = 0.0, end
         f"<div><dt>{label}</dt><dd>{escape(text)}</dd></div>"
         for label, text in _facts(timeline, joints).items()
     )
-    page = (
-        '<!doctype html><html lang="en"><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(title)}</title><style>{STYLE}</style>"
-        f"<h1>{escape(title)}</h1><p>{escape(about)}</p><dl>{facts}</dl>"
-        f"<h2>Events</h2>{_events(timeline)}{_charts(timeline, joints)}</html>\n"
-    )
-    try:
-        out.write_text(page, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise SkitterError(f"{out}: {error.strerror}") from None
+    markup = paragraph(about) + f"<dl>{facts}</dl>" + section("Events", _events(timeline))
+    write_page(out, title, markup + _charts(timeline, joints), STYLE)
 
 
 def _facts(timeline: Timeline, joints: list[str]) -> dict[str, str]:

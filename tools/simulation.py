@@ -1,7 +1,5 @@
 """Plug a physics engine in behind the emulated devices."""
 
-import math
-
 import numpy as np
 
 from hal import rotations
@@ -67,10 +65,7 @@ class PhysicsBody:
         return self.table.spin[0].copy(), (self._acceleration + _UPWARD_PULL) @ self._body_to_world()
 
     def heights(self) -> np.ndarray:
-        (forward_x, forward_y, _), position = self._body_to_world()[:, 0], self.table.position[0]
-        turned = rotations.from_euler(0, 0, math.atan2(forward_y, forward_x))
-        points = position[:2] + joists.HEIGHT_GRID @ turned[:2, :2].T
-        return joists.ground_height(self.table, points[None])[0] - position[2]
+        return joists.height_samples(self.table)[0, :, 2] - self.table.position[0, 2]
 
     def close(self) -> None:
         self.engine.close()

@@ -19,9 +19,11 @@ _SHOWN = {
 }
 
 
-def train_with_progress(run: Run, budget: Budget) -> bool:
-    """Returns False if the user stopped it. The checkpoint is up to date either way."""
-    console = Console(stderr=True, highlight=False)
+def train_with_progress(run: Run, budget: Budget) -> None:
+    """If the user stops it, it saves the run and then raises KeyboardInterrupt."""
+    console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+    if run.steps and run.progress(budget) < 1:
+        console.print(f"Carrying on from step {run.steps:,} in {run.folder}.")
     columns = BarColumn(16), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
     with (
         _ctrl_c_deferred() as stop,
@@ -39,12 +41,12 @@ def train_with_progress(run: Run, budget: Budget) -> bool:
             # A log file gets lines in place of a bar.
             if not console.is_terminal and time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES:
                 printed_at = time.monotonic()
-                console.print(
-                    f"{done:4.0%} {line}, {run.seconds * (1 / done - 1):.0f} s left", soft_wrap=True
-                )
+                console.print(f"{done:4.0%} {line}, {run.seconds * (1 / done - 1):.0f} s left")
             if stop.is_set():
-                return False
-    return True
+                break
+    if stop.is_set():
+        console.print(f"Stopped at step {run.steps:,}, and saved. The same command carries on.")
+        raise KeyboardInterrupt
 
 
 @contextmanager

@@ -27,8 +27,9 @@ class PpoSettings(Settings):
     minibatches: PositiveInt = 6
     discount: float = Field(default=0.98, gt=0, le=1)
     gae_lambda: float = Field(default=0.95, ge=0, le=1)
+    reward_baseline: float = 0.0
     reward_scale: PositiveFloat = 1.0
-    """Brings returns near 1, where the critic learns them quickly. Curves show the rewards unscaled."""
+    """The critic learns rewards less the baseline, times this, so that returns vary by about 1."""
     entropy_weight: NonNegativeFloat = 0.003
     initial_noise: PositiveFloat = 0.75
     learning_rate: PositiveFloat = 1e-3
@@ -84,11 +85,12 @@ class Ppo:
         self._ppo.optimizer = torch.optim.Adam(parameters, settings.learning_rate, fused=True)
 
     def update(self, progress: float) -> dict[str, float]:
-        ppo, observations = self._ppo, self._env.get_observations()
+        ppo, settings, observations = self._ppo, self._settings, self._env.get_observations()
         with torch.no_grad():
-            for _ in range(self._settings.rollout_ticks):
+            for _ in range(settings.rollout_ticks):
                 observations, rewards, dones, extras = self._env.step(ppo.act(observations))
-                ppo.process_env_step(observations, rewards * self._settings.reward_scale, dones, extras)
+                rewards = (rewards - settings.reward_baseline) * settings.reward_scale
+                ppo.process_env_step(observations, rewards, dones, extras)
             ppo.compute_returns(observations)
         losses, statistics = ppo.update()
         figures = {f"loss/{name}": value for name, value in losses.items()} | statistics

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hal import rotations
 from sim_training.physics.table import Table
 
 HEIGHT_GRID = np.mgrid[-0.4:0.4:9j, -0.4:0.4:9j].reshape(2, -1).T
@@ -18,6 +19,16 @@ def ground_height(table: Table, points: np.ndarray) -> np.ndarray:
     distance, spacing = across(table, points), table.joist_spacing[:, None]
     offset = distance - spacing * np.rint(distance / spacing).clip(min=0)
     return np.where(np.abs(offset) <= table.joist_width[:, None] / 2, table.joist_height[:, None], 0.0)
+
+
+def height_samples(table: Table) -> np.ndarray:
+    """The points of the ground, (robots, 81, 3), that the policy input `heights` is about."""
+    forward = rotations.from_quaternion(table.orientation)[:, :2, 0]
+    forward /= np.linalg.norm(forward, axis=1, keepdims=True)
+    points = table.position[:, None, :2] + HEIGHT_GRID @ np.stack(
+        [forward, forward[:, ::-1] * (-1, 1)], axis=1
+    )
+    return np.dstack([points, ground_height(table, points)])
 
 
 def boxes_near_robots(table: Table, boxes: int, stride: float) -> np.ndarray:

@@ -1,11 +1,20 @@
 """The tasks of `skitter train`, by name, with their default settings."""
 
 from hal.errors import SkitterError
+from sim_training.tasks.command_free import COMMAND_FREE
+from sim_training.tasks.figure_eight import FIGURE_EIGHT
 from sim_training.tasks.joists import JOISTS
+from sim_training.tasks.pmtg import PMTG
 from sim_training.tasks.task import Task
 from sim_training.tasks.tripod import TRIPOD
 
-TASKS: dict[str, Task] = {"joists": JOISTS, "tripod": TRIPOD}
+TASKS: dict[str, Task] = {
+    "joists": JOISTS,
+    "tripod": TRIPOD,
+    "figure-eight": FIGURE_EIGHT,
+    "pmtg": PMTG,
+    **COMMAND_FREE,
+}
 
 
 def find_task(name: str) -> Task:

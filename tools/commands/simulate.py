@@ -11,11 +11,14 @@ from hal.errors import SkitterError
 
 Trials = Annotated[int, typer.Option(min=1, help="Each draws its own servos, friction, payload and start.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same trials.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated.")
+]
 _ENGINES = "lanes, mujoco or pybullet"
 
 
 def train(
-    task: Annotated[str, typer.Argument(help="joists or tripod.")],
+    task: Annotated[str, typer.Argument(help="Such as joists; docs/training.md lists them all.")],
     out: Annotated[
         Path, typer.Option(help="The run's folder. If it holds a checkpoint, the run carries on.")
     ],
@@ -25,10 +28,7 @@ def train(
     ] = None,
     engine: Annotated[str | None, typer.Option(help=f"{_ENGINES}. A new run takes lanes.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**63 - 1, help="A new run takes 0.")] = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated."),
-    ] = None,
+    assignments: Assignments = None,
     trials: Annotated[int, typer.Option(min=0, help="Trials for the closing scorecard.")] = 20,
 ) -> None:
     """Train a policy, write OUT/policy.onnx, and score it.
@@ -48,12 +48,8 @@ def train(
     from tools.training import train_with_progress
 
     run = Run(out, task, engine, seed, assignments or ())
-    if run.steps:
-        typer.echo(f"Carrying on from step {run.steps:,} in {out}.", err=True)
     budget = Budget(seconds=60 * minutes) if minutes else Budget(steps=steps or run.task.default_steps)
-    if not train_with_progress(run, budget):
-        typer.echo(f"Stopped at step {run.steps:,}, and saved. The same command carries on.", err=True)
-        raise typer.Exit(130)
+    train_with_progress(run, budget)
     written = run.export()
     typer.echo(f"Wrote {' and '.join(map(str, written))} after {run.steps:,} steps and {run.seconds:.0f} s.")
     if trials and run.task.course:

@@ -40,6 +40,7 @@ def describe(card: Scorecard) -> str:
         "Velocity": f"{vx:.2f} m/s forward, {vy:z.2f} m/s left, {yaw_rate:z.2f} rad/s",
         "Speed error": f"{card.speed_error:.2f} m/s against ({asked})",
         "Tilt": f"{math.degrees(card.tilt):.1f} degrees RMS",
+        "Foot lift": f"{card.foot_lift * 1000:.0f} mm (mean over a foot's path)",
         "Falls": "; ".join(
             [str(card.falls), *(f"{count} x {cause}" for cause, count in causes.most_common(3))]
         ),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hal import kinematics, rotations
+from hal.description import Robot
 from policies.metadata import Command
 from policies.policy import Policy
 from sim_training.physics import joists
@@ -29,6 +30,7 @@ class Measures:
     body_contact: float
     leg_contact: float
     foot_impulse: float
+    foot_lift: float
     clamps: int
     fall: str | None
 
@@ -54,6 +56,7 @@ def measure(walk: Walk, policy: Policy, command: Command) -> Measures:
         body_contact=float((trace.trunk_force > 0).mean()),
         leg_contact=float((kinematics.leg_clearance(policy.robot, trace.angle) <= 0).mean()),
         foot_impulse=_largest_impulse(trace.foot_force, walk.step_time, 1 / policy.rate_hz),
+        foot_lift=_foot_lift(trace, rotation, policy.robot),
         clamps=walk.clamps,
         fall=walk.fall,
     )
@@ -78,3 +81,13 @@ def _largest_impulse(forces: np.ndarray, step_time: float, tick: float) -> float
     steps = min(round(tick / step_time), len(forces))
     windows = np.lib.stride_tricks.sliding_window_view(forces, steps, axis=0)
     return float(np.linalg.norm(windows.sum(axis=-1), axis=-1).max() * step_time)
+
+
+def _foot_lift(trace: Table, rotation: np.ndarray, robot: Robot) -> float:
+    """The median foot's height above the floor, averaged along its path, so that dragging counts as zero."""
+    feet = trace.position[:, None] + kinematics.leg_points(robot, trace.angle)[:, :, 3] @ rotation.swapaxes(
+        1, 2
+    )
+    heights = (feet[1:, :, 2] - [leg[2].radius for leg in robot.legs]).clip(min=0)
+    moved = np.linalg.norm(np.diff(feet[..., :2], axis=0), axis=2)
+    return float(np.median((heights * moved).sum(axis=0) / (moved.sum(axis=0) + 1e-9)))

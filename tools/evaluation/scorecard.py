@@ -46,6 +46,7 @@ class Scorecard:
     body_contact: float
     leg_contact: float
     foot_impulse: float
+    foot_lift: float
     clamps: int
     each_trial: list[Measures]
 
@@ -119,6 +120,7 @@ def summarise(
         body_contact=median("body_contact"),
         leg_contact=max(every("leg_contact")),
         foot_impulse=max(every("foot_impulse")),
+        foot_lift=median("foot_lift"),
         clamps=sum(every("clamps")),
         each_trial=results,
     )

@@ -35,6 +35,8 @@ class Conditions:
     payload: float | None = None
     """kg; None draws one for each trial."""
     board: str = "pi4"
+    wait: float = 0.0
+    """Seconds of zero command before `command`, on the course's clock."""
 
     def __post_init__(self) -> None:
         engine_class(self.engine)
@@ -50,6 +52,7 @@ class Walk:
     trace: Table
     """One column for each physics step, where an engine's table has one for each robot."""
     step_time: float
+    ticks: list[Tick]
     fall: str | None
     clamps: int
 
@@ -71,6 +74,7 @@ class _Driver:
         self._steps = round(conditions.course.seconds / body.step_time)
         self._finished = False
         self.columns: list[np.ndarray] = []
+        self.ticks: list[Tick] = []
         self.fall: str | None = None
 
     def __call__(self, tick: Tick) -> None:
@@ -86,7 +90,9 @@ class _Driver:
             self._controller.stand()
         elif tick.state in (State.STANDING, State.WALKING):
             self._body.columns = self.columns
-            self._controller.drive(self._conditions.command, self)
+            self.ticks.append(tick)
+            waiting = len(self.columns) * self._body.step_time < self._conditions.wait
+            self._controller.drive(Command() if waiting else self._conditions.command, self)
 
     def _cause_of_fall(self, tick: Tick) -> str | None:
         _, x, y, _ = self._body.table.orientation[0]
@@ -119,4 +125,4 @@ def run_trial(
         asyncio.run(controller.run())
     trace = Table(len(driver.columns), len(robot.links))
     trace.values[:] = np.transpose(driver.columns)
-    return Walk(trace, body.step_time, driver.fall, controller.status().clamps)
+    return Walk(trace, body.step_time, driver.ticks, driver.fall, controller.status().clamps)

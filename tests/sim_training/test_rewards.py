@@ -1,0 +1,75 @@
+"""Each reward term against a value worked by hand."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from hal import rotations
+from hal.description import load_robot
+from sim_training.gaits.pmtg import PmtgGait, PmtgGaitSettings
+from sim_training.physics.table import Table
+from sim_training.tasks import rewards
+from sim_training.tasks.command_free import TABLE_3_2
+from sim_training.tasks.truth import TableTensors, Truth
+
+ROBOT = load_robot("spiderpi")
+
+
+def outcome(travel=(0.1, 0.3, 0.0)):
+    """At 30 Hz, facing along y while it should be heading along x, and told to go at 0.4 m/s."""
+    gait, table = PmtgGait(ROBOT, PmtgGaitSettings()), Table(1, 18)
+    recent = rewards.Recent(1, gait)
+    table.orientation[:], table.spin[:] = rotations.turn((0, 0, 1), math.pi / 2), (1, 2, 3)
+    table.angle[0, 3], table.angle[0, 4] = 0.65, -0.8375
+    table.speed[0, 0], recent.joint_speed[0, 0] = 1.5, 1.0
+    table.load_squared[0, :2], recent.warmth[0, :2] = (0.25, 0.04), torch.tensor([0.2, 0.5])
+    table.foot_force[0, 2], recent.foot_force[0, 2, 2] = (3, 0, 10), 6
+    table.foot_position[0, :, 2] = recent.foot_position[0, :, 2] = 0.012
+    table.foot_position[0, :3] = (0.003, 0.004, 0.012), (0.01, 0, 0.024), (0.05, 0, 0.04)
+    table.limb_force[:], table.airborne[:] = 2, 0.25
+    action = torch.zeros(1, 22)
+    action[0, :2], recent.action[0, 0] = torch.tensor([2.0, -1.0]), 1.5
+    recent.forward_speed[:] = 0.3
+    truth = Truth(TableTensors(table), torch.zeros(1))
+    return rewards.Outcome(gait, truth, torch.tensor([travel]), torch.tensor([[0.4, 0, 0]]), action, recent)
+
+
+BY_HAND = {
+    "alive": 1,
+    "progress": 0.1,
+    "sideways_speed": 0.09,
+    "body_forward_speed": 0.3,
+    "body_sideways_speed": 0.01,
+    "speed_match": 0.4 * math.exp(-0.01 / 0.4),
+    "heading_error": (math.pi / 2) ** 2,
+    "yaw_rate": 9,
+    "tilt": 0,
+    "spin": 14,
+    "collision": 1,
+    "airborne": 0.25,
+    "ground_impact": 3**2 + 4**2,
+    "foot_drag": (0.005 + 0.01 / 2) * 30,
+    "load": 0.29,
+    "hot_load": 0.25 * 0.2 + 0.04 * 0.5,
+    "torque": 0.29 * 1.961**2,
+    "joint_acceleration": 15**2,
+    "joint_limit": 0.1 + 0.05,
+    "action_rate": 0.25 + 1,
+    "action_size": 5,
+}
+
+
+@pytest.mark.parametrize("name", BY_HAND)
+def test_term(name):
+    assert rewards.TERMS[name](outcome()).item() == pytest.approx(BY_HAND[name], rel=1e-4, abs=1e-6)
+
+
+@pytest.mark.parametrize("speed", [-0.9, 0.9])
+def test_forward_speed_is_clipped_both_ways(speed):
+    assert rewards.body_forward_speed(outcome((0, speed, 0))).item() == pytest.approx(0.4 * np.sign(speed))
+
+
+def test_all_ten_terms_of_the_thesis_are_checked_here():
+    assert len(TABLE_3_2.keys() & BY_HAND.keys()) == 10

@@ -1,0 +1,1 @@
+"""Retrain a thesis, and report our figures beside its own."""
