@@ -68,7 +68,7 @@ class StateMachine:
         elif self.state is not State.RISING:
             goal = self._scheduler.policy.start_pose
             if self.state is State.SITTING or np.abs(self._targets - goal).max() > BLOCKED_ERROR:
-                self._enter(State.RISING, Ramp(self._targets, goal))
+                self._enter(State.RISING, Ramp(self._robot, self._targets, goal))
             self._waited = 0.0
 
     def drive(self, command: Command, client: object, now: float) -> None:
@@ -97,7 +97,7 @@ class StateMachine:
         if not self.powered:
             self._enter(State.FAULT if self.fault else State.LIMP)
         elif self.state is not State.SITTING:
-            self._enter(State.SITTING, Ramp(self._targets, self._robot.pose("sit")))
+            self._enter(State.SITTING, Ramp(self._robot, self._targets))
 
     def fail(self, action: Action, reason: str) -> None:
         """Latch a fault. The first reason stays, since later ones are often its effects."""
@@ -196,7 +196,8 @@ class StateMachine:
         unsteady = self._servos.unsteady_joints()
         if self._senses.estimator.bias_measured and not unsteady:
             measured = self._servos.angles()
-            self._motion = Ramp(self._safety.arm(measured), self._scheduler.policy.start_pose, measured)
+            goal = self._scheduler.policy.start_pose
+            self._motion = Ramp(self._robot, self._safety.arm(measured), goal, measured)
         elif self._waited > PREPARE_TIMEOUT:
             cause = f"{unsteady[0]} gives no steady angle" if unsteady else "the robot is not at rest"
             self.fail(Action.SIT, f"cannot rise: {cause}")

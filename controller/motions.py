@@ -8,8 +8,10 @@ import math
 
 import numpy as np
 
+from hal.description import Robot
+
 RAMP_SPEED = 0.9
-"""rad/s, of the joint with the farthest to go."""
+"""rad/s, of the fastest joint."""
 MIN_RAMP_TIME = 0.5
 BLOCKED_ERROR = 0.2
 BLOCKED_TRAVEL = 0.015
@@ -33,18 +35,27 @@ def approach(start: np.ndarray, goal: np.ndarray, step: np.ndarray | float) -> n
 
 
 class Ramp:
-    """All joints set out together and arrive together, except those that meet an obstacle.
+    """A slow move to `goal`, or to the `sit` pose. Joints take their turns as the robot's description says.
 
-    Such a joint backs off, waits for the other legs to shift the body, and tries again. At last it stays.
+    A joint that meets an obstacle backs off, waits for the other legs to shift the body, and tries again.
+    At last it stays.
     """
 
-    def __init__(self, start: np.ndarray, goal: np.ndarray, measured: np.ndarray | None = None) -> None:
-        self._targets, self._goal = start.copy(), goal.copy()
-        distances = np.abs(goal - start)
-        self._speeds = distances / max(distances.max() / RAMP_SPEED, MIN_RAMP_TIME)
+    def __init__(
+        self,
+        robot: Robot,
+        start: np.ndarray,
+        goal: np.ndarray | None = None,
+        measured: np.ndarray | None = None,
+    ) -> None:
+        self._targets, self._goal = start.copy(), robot.pose("sit") if goal is None else goal.copy()
+        delays = np.tile(robot.settings.rise_delays, len(robot.legs))
+        paces = np.abs(self._goal - start) / (1 - delays)
+        duration = max(paces.max() / RAMP_SPEED, MIN_RAMP_TIME)
+        self._speeds = paces / duration
+        self._pauses = delays * (0 if goal is None else duration)
         self.entry_time = 0.0 if measured is None else float(np.abs(start - measured).max()) / RAMP_SPEED
         """Seconds left of the slow first move, which brings in joints that lay outside their limits."""
-        self._pauses = np.zeros(len(start))
         self._tries = np.zeros(len(start), int)
         self._last_angles = np.full(len(start), np.nan)
         self._repeats = REPEATS

@@ -46,7 +46,7 @@ def _lower(robot: Robot, safety: SafetyLayer, clock: Clock, angles: dict[int, fl
     period, max_step = 1 / rate_hz, robot.max_step(rate_hz)
     measured = np.array([angles.get(joint, angle) for joint, angle in enumerate(sit)])
     targets = safety.arm(measured, tuple(joints))
-    ramp = Ramp(targets, sit, measured)
+    ramp = Ramp(robot, targets, measured=measured)
     while not ramp.finished:
         deadline = clock.now() + period
         targets = safety.move(

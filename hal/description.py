@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import AfterValidator, PositiveFloat
+from pydantic import AfterValidator, Field, PositiveFloat
 
 from hal.errors import SkitterError
 from hal.settings import Settings, load_toml
@@ -22,6 +22,7 @@ def _rising(span: tuple[float, float]) -> tuple[float, float]:
 
 
 Span = Annotated[tuple[float, float], AfterValidator(_rising)]
+Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class ServoFigures(Settings):
@@ -77,6 +78,8 @@ class RobotSettings(Settings):
     """kg, in a standard trial."""
     thigh_stretch: Span
     """How long the middle link of each leg may really be, as a share of the URDF's."""
+    rise_delays: tuple[Share, Share, Share] = (0.0, 0.0, 0.0)
+    """The share of a rise for which each joint of a leg waits. In sitting it finishes that much sooner."""
     servo: ServoFigures
     battery: Battery
     joints: dict[str, Wiring]

@@ -7,6 +7,7 @@ import pytest
 from controller.config import Config, ImuConfig
 from controller.status import Refused, State
 from hal import rotations
+from hal.kinematics import leg_points
 from policies.metadata import Command
 from policies.policy import PolicyError, load_policy
 from tests.controller.harness import DRIVER, ROBOT, Harness, joint, running
@@ -84,6 +85,15 @@ async def test_it_rises_slowly_from_the_measured_pose(robot):
     assert np.abs(np.diff(angles, axis=0)).max() * 25 < 1.4
     assert angles[-1] == pytest.approx(ROBOT.pose("stand"), abs=HALF_TICK)
     assert robot.status.clamps == 0
+
+
+async def test_feet_hardly_swing_outward_on_the_way_up_or_down(robot):
+    """Moving all joints in step would push them 22 mm outward, into any joist beside them."""
+    await robot.stand()
+    robot.controller.sit()
+    await robot.until(State.LIMP)
+    middle_foot_y = leg_points(ROBOT, written(robot.ticks))[:, 1, 3, 1]
+    assert middle_foot_y.max() - middle_foot_y[0] < 0.007
 
 
 async def test_it_rises_on_tilted_ground_and_measures_the_gyro_again(robot):
