@@ -72,7 +72,7 @@ class Run:
         self.learner = self.task.make_learner(self.identity["engine"], self.identity["seed"])
         self.steps: int = saved.get("steps", 0)
         self.seconds: float = saved.get("seconds", 0.0)
-        self._commit = _commit()
+        self._commit = saved["commit"] if saved else _commit()
         if saved:
             self.learner.load_state_dict(saved["learner"])
             torch.set_rng_state(saved["torch_rng"])
@@ -86,6 +86,8 @@ class Run:
     def train(self, budget: Budget) -> Generator[dict[str, float], None, None]:
         """Yields each update's figures. Closing it early loses nothing."""
         with self._own_folder(), SummaryWriter(str(self.folder), purge_step=self.steps + 1) as curves:
+            if self.progress(budget) < 1:
+                self._commit = _commit()
             self._save()
             saved_at = self.seconds
             while self.progress(budget) < 1:
@@ -116,9 +118,14 @@ class Run:
         return self.learner.export(self.folder, self.identity | training)
 
     def _save(self) -> None:
-        learned = self.learner.state_dict()
-        progress = {"steps": self.steps, "seconds": self.seconds, "torch_rng": torch.get_rng_state()}
-        save_checkpoint(self._checkpoint_path, {"identity": self.identity, "learner": learned, **progress})
+        about = {
+            "identity": self.identity,
+            "commit": self._commit,
+            "steps": self.steps,
+            "seconds": self.seconds,
+        }
+        state = {"learner": self.learner.state_dict(), "torch_rng": torch.get_rng_state()}
+        save_checkpoint(self._checkpoint_path, about | state)
 
     @contextmanager
     def _own_folder(self) -> Iterator[None]:

@@ -57,7 +57,8 @@ class CommandFree(Task):
 def _task(
     steps: int, *, prior: bool, rough: bool, perceiving: bool = False, direct: bool = False
 ) -> CommandFree:
-    rewards = dict(TABLE_3_2)
+    # Table 3.2 alone runs at one and a half times the pace, and on a floor it shuffles.
+    rewards = TABLE_3_2 | {"overspeed": -300.0} | ({} if rough else {"foot_drag": -150.0})
     if prior:
         # At the larger action scale, these weights would charge 256 times as much for the same motion.
         for name in ("action_rate", "action_size"):
@@ -84,10 +85,10 @@ def _task(
 
 
 COMMAND_FREE = {
-    "pf-ft-b": _task(10_000_000, prior=False, rough=False),
+    "pf-ft-b": _task(8_000_000, prior=False, rough=False),
     "pf-rt-b": _task(20_000_000, prior=False, rough=True),
-    "wp-ft-b": _task(6_000_000, prior=True, rough=False),
-    "wp-rt-b": _task(15_000_000, prior=True, rough=True),
+    "wp-ft-b": _task(5_000_000, prior=True, rough=False),
+    "wp-rt-b": _task(12_000_000, prior=True, rough=True),
     "pf-rt-p": _task(20_000_000, prior=False, rough=True, perceiving=True),
-    "pf-ft-b-direct": _task(7_500_000, prior=False, rough=False, direct=True),
+    "pf-ft-b-direct": _task(6_000_000, prior=False, rough=False, direct=True),
 }

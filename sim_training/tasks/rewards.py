@@ -100,6 +100,11 @@ def body_sideways_speed(outcome: Outcome) -> Tensor:
 
 
 @term
+def overspeed(outcome: Outcome) -> Tensor:
+    return (outcome.stride_speed - outcome.command[:, 0]).clamp(min=0)
+
+
+@term
 def speed_match(outcome: Outcome) -> Tensor:
     """A bell around the commanded speed, as high as the top command."""
     top = outcome.gait.command_limits.vx[1]

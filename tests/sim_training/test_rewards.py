@@ -42,6 +42,7 @@ BY_HAND = {
     "sideways_speed": 0.09,
     "body_forward_speed": 0.3,
     "body_sideways_speed": 0.01,
+    "overspeed": 0,
     "speed_match": 0.4 * math.exp(-0.01 / 0.4),
     "heading_error": (math.pi / 2) ** 2,
     "yaw_rate": 9,
@@ -69,6 +70,10 @@ def test_term(name):
 @pytest.mark.parametrize("speed", [-0.9, 0.9])
 def test_forward_speed_is_clipped_both_ways(speed):
     assert rewards.body_forward_speed(outcome((0, speed, 0))).item() == pytest.approx(0.4 * np.sign(speed))
+
+
+def test_overspeed_is_of_the_smoothed_speed():
+    assert rewards.overspeed(outcome((0, 2.7, 0))).item() == pytest.approx(0.3 + 2.4 / 12 - 0.4, rel=1e-4)
 
 
 def test_all_ten_terms_of_the_thesis_are_checked_here():
