@@ -8,6 +8,7 @@ _HOMES = {
     "RequestRefused": "controller.client",
     "SkitterError": "hal.errors",
     "Unreachable": "controller.client",
+    "load_policy": "policies.policy",
 }
 
 __all__ = sorted(_HOMES)
