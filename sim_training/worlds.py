@@ -47,6 +47,8 @@ def trial_spans(robot: Robot) -> WorldSpans:
 def training_spans(robot: Robot) -> WorldSpans:
     """Wider than a trial's, and with all that we do not know about the real robot."""
     settings, mass, shift = robot.settings, robot.trunk.inertia.mass, 0.12 * robot.trunk.size.min()
+    # Down to almost none: a policy that leans on its servos' sluggishness races on quicker ones.
+    lightest, heaviest = settings.servo.rotor_inertia
     return WorldSpans(
         friction=(0.5, 1.25),
         stiffness=(0.8, 2.4),
@@ -57,7 +59,7 @@ def training_spans(robot: Robot) -> WorldSpans:
             settings.battery.low / settings.battery.rated,
             settings.battery.full / settings.battery.rated,
         ),
-        servo=settings.servo,
+        servo=settings.servo.model_copy(update={"rotor_inertia": (lightest / 6, heaviest)}),
     )
 
 

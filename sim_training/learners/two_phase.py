@@ -28,6 +28,7 @@ class StudentSettings(Settings):
     """Of the budget, at its end."""
     learning_rate: PositiveFloat = 2e-3
     """It falls to a tenth of this by the end of the budget."""
+    epochs: PositiveInt = 2
     gradient_ticks: PositiveInt = 8
     """How far back through time each gradient reaches."""
     encoding_weight: NonNegativeFloat = 1.0
@@ -80,6 +81,7 @@ class TwoPhase:
             _Encoded(self._student),
             _Encoded(self._phase_one.actor),
             RolloutStorage("distillation", env.num_envs, self._ticks, seen, [outputs], "cpu"),
+            num_learning_epochs=settings.epochs,
             gradient_length=settings.gradient_ticks,
             max_grad_norm=1.0,
             use_mixed_precision=has_bf16(),

@@ -23,20 +23,21 @@ class Pmtg(Task):
 
 PMTG = Pmtg(
     course="flat",
-    default_steps=10_000_000,
+    default_steps=6_000_000,
     env=WalkingSettings(
         episode_seconds=25,
         max_heading_error=math.pi,
         push_speed=0,
         world=training_spans(_ROBOT),
-        rewards={"speed_match": 1.0},
+        # The thesis has only the first term, which leaves the gait free to thrash.
+        rewards={"speed_match": 1.0, "load": -0.002, "spin": -0.002},
     ),
     ppo=PpoSettings(
         actor_layers=(10, 10),
         critic_layers=(64, 32),
         discount=0.95,
         # The bell is so flat that, unmagnified, its slope is lost in the critic's rounding.
-        reward_baseline=0.39 / 30,
+        reward_baseline=0.38 / 30,
         reward_scale=80,
         initial_noise=0.3,
         entropy_weight=0,

@@ -30,7 +30,7 @@ class WalkingSettings(Settings):
     episode_seconds: PositiveFloat = 10.0
     max_heading_error: PositiveFloat = math.pi / 3
     """An episode ends there, or with a fall. From pi up, any heading is allowed."""
-    write_delay: Span = (0.001, 0.008)
+    write_delay: Span = (0.001, 0.012)
     """Seconds from reading the IMU to the first byte of the moves; the wire's own time comes on top."""
     push_interval: PositiveFloat = 8.0
     push_speed: NonNegativeFloat = 0.3
