@@ -73,7 +73,7 @@ def evaluate(
     spawn, ignore_ctrl_c = multiprocessing.get_context("spawn"), (signal.SIGINT, signal.SIG_IGN)
     pool = ProcessPoolExecutor(min(core_count(), len(jobs)), spawn, signal.signal, ignore_ctrl_c)
     try:
-        futures = [pool.submit(_measure_trial, policy.path, *job, seed) for job in jobs]
+        futures = [pool.submit(measure_trial, policy.path, *job, seed) for job in jobs]
         for done, future in enumerate(as_completed(futures), start=1):
             future.result()
             on_progress(done, len(jobs))
@@ -83,7 +83,7 @@ def evaluate(
     return summarise(policy.name, conditions, results[:trials], results[trials:] or results)
 
 
-def _measure_trial(path: Path, conditions: Conditions, number: int, seed: int) -> Measures:
+def measure_trial(path: Path, conditions: Conditions, number: int, seed: int) -> Measures:
     policy = Policy(path)
     return measure(run_trial(policy, conditions, seed, number), policy, conditions.command)
 

@@ -96,7 +96,7 @@ def _speed_following(study: Study, folders: list[Path]) -> str:
     for speed in (0.0, 0.2, 0.4):
         cards = _scores(study, folders, replace(flat, command=Command(speed)))
         reached = over_seeds([card.velocity[0] for card in cards], "z.3f")
-        rows.append([speed, reached, _each(cards, "distance", ".3f"), _each(cards, "falls", "d")])
+        rows.append([speed, reached, _each(cards, "distance", ".3f"), _each(cards, "falls", "g")])
     step = run_trial(Policy(folders[0] / POLICY_FILE), replace(flat, wait=flat.course.seconds / 2), 0, 0)
     return section(
         "Figure 2.4: a step in the command, from 0 to 0.4 m/s",
@@ -170,7 +170,7 @@ def _joists(study: Study, runs: Runs) -> str:
         theirs = [over_seeds([value], "d") for value in thesis] if thesis else ["not tried"] * 2
         ours = [_each(cards, "first_s", ".1f"), _each(cards, "joists", "g"), _each(cards, "worst", "g")]
         rows.append(
-            [task, *theirs, *ours, _each(cards, "tilt", ".1f", math.degrees(1)), _each(cards, "falls", "d")]
+            [task, *theirs, *ours, _each(cards, "tilt", ".1f", math.degrees(1)), _each(cards, "falls", "g")]
         )
     header = [
         "Policy",

@@ -51,7 +51,11 @@ class Study:
             run = Run(folder, task, seed=seed, assignments=assignments)
             steps = math.ceil(self.budget * run.task.default_steps)
             train_with_progress(run, Budget(seconds=60 * self.minutes) if self.minutes else Budget(steps))
-            run.export()
+            # Exporting takes seconds, so a finished run is marked with the step at which it was done.
+            mark = folder / f"exported-{run.steps}"
+            if not mark.exists():
+                run.export()
+                mark.touch()
         return folders
 
     def score(self, path: Path, conditions: Conditions) -> Scorecard:
