@@ -12,7 +12,7 @@ from controller.motions import REPEATS
 from controller.release import release
 from controller.safety import SafetyLayer
 from controller.scheduler import Scheduler
-from controller.senses import Senses
+from controller.senses import Sensed, Senses
 from controller.status import Observer, Refused, Status, Tick
 from controller.watchdog import Watchdog
 from hal.clock import Clock
@@ -138,25 +138,27 @@ class Controller:
 
     async def _tick_until_closed(self) -> None:
         clock, machine = self._clock, self._machine
-        deadline, missed, last_ticks = clock.now(), 0, REPEATS
+        deadline, last_ticks = clock.now(), REPEATS
         while last_ticks:
-            await clock.sleep_until(deadline)
-            period = self._scheduler.period
-            skipped = int((clock.now() - deadline) / period + 1 - LATE_SHARE)
-            if skipped > 0:
-                deadline += skipped * period
-                missed += skipped
-                await clock.sleep_until(deadline)
+            deadline, missed, now, sensed = await clock.exchange(partial(self._sense, deadline), at=deadline)
             last_ticks -= machine.closing and not machine.powered
-            await self._tick(deadline, missed)
-            deadline, missed = deadline + self._scheduler.period, 0
+            await self._tick(sensed, now, deadline, missed)
+            deadline += self._scheduler.period
 
-    async def _tick(self, deadline: float, missed: int) -> None:
-        clock, machine, senses, watchdog = self._clock, self._machine, self._senses, self._watchdog
+    def _sense(self, deadline: float) -> tuple[float, int, float, Sensed]:
+        """A tick's first exchange: the deadline that it keeps, the ticks skipped, its start, what it read."""
+        clock, period = self._clock, self._scheduler.period
+        missed = int((clock.now() - deadline) / period + 1 - LATE_SHARE)
+        if missed:
+            deadline += missed * period
+            clock.sleep(deadline - clock.now())
         now = clock.now()
+        return deadline, missed, now, self._senses.read(now, self.policy.inputs)
+
+    async def _tick(self, sensed: Sensed, now: float, deadline: float, missed: int) -> None:
+        clock, machine, senses, watchdog = self._clock, self._machine, self._senses, self._watchdog
         self._lateness = max(now - deadline, 0.0)
         self._missed_ticks += missed
-        sensed = await clock.exchange(partial(senses.read, now, self.policy.inputs))
 
         # No await from here to the servos' exchange, so no request can come between deciding and writing.
         period = self._scheduler.period

@@ -1,14 +1,15 @@
 """The always-on recorder: MCAP segments in a folder that is kept under a size cap."""
 
 import fcntl
-import hashlib
 import json
 import logging
+import math
 import os
 import queue
 import shutil
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +21,6 @@ from controller.protocol import user_folder
 from controller.recording import list_segments, mend, segment_name
 from controller.status import Inference, Tick
 from hal.description import Robot
-from policies.policy import Policy
 
 SYNC_INTERVAL = 1.0
 """Seconds: about what a power cut loses."""
@@ -37,6 +37,11 @@ log = logging.getLogger(__name__)
 def default_folder() -> Path:
     """systemd names the service's folder in STATE_DIRECTORY."""
     return Path(os.environ.get("STATE_DIRECTORY") or user_folder()) / "recordings"
+
+
+def _next_sync_after(now: float) -> float:
+    """On a fixed grid, so that each of the recorder's batches ends with a sync."""
+    return (math.floor(now / SYNC_INTERVAL) + 1) * SYNC_INTERVAL
 
 
 class _OpenSegment:
@@ -80,7 +85,6 @@ class LogWriter:
         self.folder = folder
         self.problem: str | None = None
         self._max_bytes, self._robot, self._notes = max_bytes, robot, notes or {}
-        self._policy_files: dict[str, bytes] = {}
         self._segment: _OpenSegment | None = None
         self._run: int | None = None
         self._part = 0
@@ -90,15 +94,6 @@ class LogWriter:
         with suppress(OSError):
             for path in list_segments(folder).values():
                 mend(path)
-
-    def keep(self, policy: Policy) -> None:
-        """Take a copy of a policy's file now, since it may be replaced before the policy next runs."""
-        with suppress(OSError):
-            content = policy.path.read_bytes()
-            if hashlib.sha256(content).hexdigest() == policy.sha256 and len(content) <= self._max_bytes / 2:
-                # The policy before this one may still be running.
-                self._policy_files.pop(policy.sha256, None)
-                self._policy_files = dict([*self._policy_files.items(), (policy.sha256, content)][-3:])
 
     def __call__(self, tick: Tick, dropped: int = 0, /) -> None:
         """`dropped` ticks before this one never arrived."""
@@ -137,9 +132,7 @@ class LogWriter:
     def _add_inference(self, segment: _OpenSegment, time_ns: int, inference: Inference) -> None:
         policy, previous = inference.policy, self._previous
         if policy.sha256 not in segment.policy_bytes:
-            if policy.sha256 not in self._policy_files:
-                self.keep(policy)
-            content = self._policy_files.get(policy.sha256, b"")
+            content = policy.content if len(policy.content) <= self._max_bytes / 2 else b""
             segment.policy_bytes[policy.sha256] = len(content)
             if content:
                 self._make_room(len(content))
@@ -156,7 +149,7 @@ class LogWriter:
     def _sync(self, segment: _OpenSegment, now: float) -> None:
         segment.sync()
         self.problem = None
-        self._next_sync = now + SYNC_INTERVAL
+        self._next_sync = _next_sync_after(now)
         # Memory is written again each second, so that another CPU's rounding cannot build up in replay.
         self._previous = None
         size, share = segment.file.tell(), self._max_bytes / SEGMENTS_IN_CAP
@@ -207,32 +200,43 @@ class LogWriter:
 
 
 class Recorder:
-    """The observer for real time: it hands ticks to a thread, and drops them sooner than wait."""
+    """The observer for real time: it hands ticks to a thread, and drops them sooner than wait.
+
+    The thread is woken only when there is something to sync, since waking costs more than writing a tick.
+    """
 
     def __init__(self, writer: LogWriter) -> None:
         self._writer = writer
-        self._queue: queue.SimpleQueue[tuple[Tick, int] | None] = queue.SimpleQueue()
+        self._waiting: deque[tuple[Tick, int]] = deque()
         self._dropped = 0
+        self._wake_at = -math.inf
+        self._carry_on: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._drain, name="recorder", daemon=True)
         self._thread.start()
 
     def __call__(self, tick: Tick, /) -> None:
-        if self._queue.qsize() < MAX_QUEUED_TICKS:
-            self._queue.put((tick, self._dropped))
-            self._dropped = 0
-        else:
+        if len(self._waiting) >= MAX_QUEUED_TICKS:
             self._dropped += 1
+            return
+        self._waiting.append((tick, self._dropped))
+        self._dropped = 0
+        if tick.events or tick.time >= self._wake_at:
+            self._wake_at = _next_sync_after(tick.time)
+            self._carry_on.put(True)
 
     @property
     def problem(self) -> str | None:
         return "not recording: the disk does not keep up" if self._dropped else self._writer.problem
 
     def close(self, timeout: float = 10.0) -> None:
-        self._queue.put(None)
+        self._carry_on.put(False)
         self._thread.join(timeout)
 
     def _drain(self) -> None:
-        # A tick at a time: a batch would hold the interpreter long enough to make the loop late.
-        while (item := self._queue.get()) is not None:
-            self._writer(*item)
+        carry_on = True
+        while carry_on:
+            carry_on = self._carry_on.get()
+            while self._waiting:
+                self._writer(*self._waiting.popleft())
+                time.sleep(0)  # A whole batch would hold the interpreter long enough to make the loop late.
         self._writer.close()

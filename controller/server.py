@@ -67,11 +67,9 @@ class Server:
         listener: socket.socket,
         *,
         warning: Callable[[], str | None] = lambda: None,
-        on_switch: Callable[[], None] = lambda: None,
     ) -> None:
-        """`warning` adds to the controller's own. `on_switch` runs on a thread after a policy is loaded."""
-        self._controller, self._listener = controller, listener
-        self._warning, self._on_switch = warning, on_switch
+        """`warning` adds to the controller's own."""
+        self._controller, self._listener, self._warning = controller, listener, warning
         self._peers: dict[_Peer, asyncio.Task[None]] = {}
         self._turn, self._loading = asyncio.Lock(), asyncio.Lock()
         self._last_turn = 0.0
@@ -126,7 +124,6 @@ class Server:
             if request.name == "policy":
                 async with self._loading:
                     await self._controller.switch_policy(request.fields["source"])
-                    await asyncio.to_thread(self._on_switch)
         except SkitterError as error:
             return {"ok": False, "error": str(error)}
         return {"ok": True, "protocol": VERSION, "status": self._status()}

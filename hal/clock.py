@@ -18,20 +18,23 @@ class Clock(Protocol):
     def sleep(self, seconds: float) -> None:
         """Block. For drivers, whose waits are finer than asyncio's timers. A negative time is no wait."""
 
-    async def sleep_until(self, deadline: float) -> None: ...
-
-    async def exchange(self, work: Callable[[], Result]) -> Result:
-        """Run driver calls without blocking the loop. Exchanges never overlap."""
+    async def exchange(self, work: Callable[[], Result], at: float | None = None) -> Result:
+        """Run driver calls without blocking the loop, now or at a set time. Exchanges never overlap."""
 
     async def background(self, work: Callable[[], Result]) -> Result:
         """Run slow work without blocking the loop or an exchange."""
 
 
 class RealClock:
-    """It keeps its own worker: an executor's locks and chained futures would add a sixth to a tick's CPU."""
+    """It keeps its own worker: an executor's locks and chained futures would add a sixth to a tick's CPU.
+
+    The worker also does the waiting for a timed exchange, which spares the loop a wake-up.
+    """
 
     def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], asyncio.Future]] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], float | None, asyncio.Future]] = (
+            queue.SimpleQueue()
+        )
         threading.Thread(target=self._work, name="devices", daemon=True).start()
 
     def now(self) -> float:
@@ -41,12 +44,9 @@ class RealClock:
         if seconds > 0:
             time.sleep(seconds)
 
-    async def sleep_until(self, deadline: float) -> None:
-        await asyncio.sleep(deadline - time.monotonic())
-
-    async def exchange(self, work: Callable[[], Result]) -> Result:
+    async def exchange(self, work: Callable[[], Result], at: float | None = None) -> Result:
         future = asyncio.get_running_loop().create_future()
-        self._jobs.put((work, future))
+        self._jobs.put((work, at, future))
         return await future
 
     async def background(self, work: Callable[[], Result]) -> Result:
@@ -54,7 +54,9 @@ class RealClock:
 
     def _work(self) -> None:
         while True:
-            work, future = self._jobs.get()
+            work, at, future = self._jobs.get()
+            if at is not None and (wait := at - time.monotonic()) > 0:
+                time.sleep(wait)
             try:
                 settle, outcome = future.set_result, work()
             except Exception as error:
@@ -85,7 +87,9 @@ class VirtualClock:
         await asyncio.sleep(0)  # Other tasks get their turn between ticks, as they do in real time.
         self._now = max(self._now, deadline)
 
-    async def exchange(self, work: Callable[[], Result]) -> Result:
+    async def exchange(self, work: Callable[[], Result], at: float | None = None) -> Result:
+        if at is not None:
+            await self.sleep_until(at)
         return work()
 
     async def background(self, work: Callable[[], Result]) -> Result:

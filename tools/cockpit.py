@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from controller.client import RENEWAL_INTERVAL, Client, StatusDict, Unreachable, plan_walk
+from controller.client import Client, StatusDict, Unreachable, plan_walk
 from hal.errors import SkitterError
 from tools.teleop import LinkProof, Speeds, Throttle, steer
 
@@ -24,7 +24,8 @@ COMMANDS = {
 }
 SAFE_WHEN_LATE = {"stop", "estop", "help", "quit"}
 SPEED_SHARES = (0.25, 0.5, 0.75, 1.0)
-STATUS_INTERVAL = 0.2
+REQUEST_INTERVAL = 0.2
+"""Between status requests, or renewals of an unchanged command. Each wakes the controller."""
 LATE = "the link is stalled or too slow, so late input is ignored"
 
 
@@ -49,12 +50,12 @@ class Cockpit:
             self.say(LATE)
         with self._reporting():
             if command := self._throttle.command(now):
-                if command != self._driving or now - self._asked >= RENEWAL_INTERVAL:
+                if command != self._driving or now - self._asked >= REQUEST_INTERVAL:
                     self.status, self._asked = self._client.drive(*command), now
                     self._driving = command
             elif self._driving:
                 self._halt()
-            elif now - self._asked >= STATUS_INTERVAL:
+            elif now - self._asked >= REQUEST_INTERVAL:
                 self._asked = now
                 self.status = self._client.status()
 

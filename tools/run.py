@@ -4,14 +4,12 @@ import asyncio
 import gc
 import logging
 import queue
-import selectors
 import signal
 import socket
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
-from typing import Any, TypeVar
 
 from controller.config import Config, load_config
 from controller.loop import Controller
@@ -32,7 +30,6 @@ from policies.policy import load_policy
 
 SIT_DOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
-Result = TypeVar("Result")
 log = logging.getLogger("controller")
 
 
@@ -60,19 +57,13 @@ def run_controller(config: Config, hal: str, chosen_socket: Path | None, dry_run
             mode = f"{hal}, dry run" if dry_run else hal
             log.info("%s (%s) is limp, with the policy %s", robot.name, mode, policy.name)
             log.info("listening on %s; recording to %s", path, writer.folder)
-            run_punctually(operate_until_signalled(controller, listener, writer))
+            asyncio.run(operate_until_signalled(controller, listener, writer))
 
 
 def release_servos(config: Config, hal: str) -> str:
     robot, clock = load_robot(config.robot), RealClock()
     with closing(_open_devices(robot, config, hal, clock)) as devices:
         return release(robot, devices, clock)
-
-
-def run_punctually(main: Coroutine[Any, Any, Result]) -> Result:
-    """`asyncio.run`, on select(): the default, epoll, rounds every wait up to a whole millisecond."""
-    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())) as runner:
-        return runner.run(main)
 
 
 async def operate_until_signalled(controller: Controller, listener: socket.socket, writer: LogWriter) -> None:
@@ -87,14 +78,9 @@ async def operate_until_signalled(controller: Controller, listener: socket.socke
 
 async def operate(controller: Controller, listener: socket.socket, writer: LogWriter) -> None:
     """Tick, serve clients and record, until the controller has shut down."""
-
-    def keep_policy() -> None:
-        writer.keep(controller.policy)
-
-    keep_policy()
     with closing(Recorder(writer)) as recorder, closing(Notifier()) as notifier:
         controller.observers += [notifier, _log_events, recorder]
-        server = Server(controller, listener, warning=lambda: recorder.problem, on_switch=keep_policy)
+        server = Server(controller, listener, warning=lambda: recorder.problem)
         serving = asyncio.create_task(server.serve())
         try:
             await controller.run()

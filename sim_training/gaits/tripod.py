@@ -2,8 +2,9 @@
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from pydantic import PositiveFloat
-from torch import Tensor
+from torch import Tensor, nn
 
 from hal import kinematics
 from hal.description import Robot
@@ -34,78 +35,128 @@ class TripodSettings(Settings):
 
 
 class TripodGait(Gait):
-    """It has no network. Its memory is the phase, then the smoothed command."""
+    """It has no network. Its memory is the phase, then the smoothed command.
+
+    On the robot each operation costs more than its arithmetic, so whatever is linear is one matrix product.
+    """
 
     inputs = ("attitude", "command")
     action_size = 0
     memory_size = 4
     rest: Tensor
-    hips: Tensor
-    outward: Tensor
-    hip_sense: Tensor
-    phase_lag: Tensor
+    heading_gain: Tensor
     lowest_command: Tensor
     highest_command: Tensor
+    is_phase: Tensor
+    swing_lead: Tensor
+    stance_slope: Tensor
+    stance_start: Tensor
 
     def __init__(self, robot: Robot, settings: TripodSettings) -> None:
         super().__init__(robot, settings.rate_hz, robot.pose("stand"), _LIMITS)
-        self._settings = settings
         points = kinematics.leg_points(robot, robot.pose("stand"))
-        hips, leg = points[:, 0], robot.legs[0]
-        self._lengths = [float(np.linalg.norm(link.end)) for link in leg]
-        self._knee_bend_at_zero = float(-np.arcsin(leg[2].end[2] / self._lengths[2]))
+        rest, legs, tick = points[:, 3], len(robot.legs), 1 / settings.rate_hz
         lowest, highest = np.array([span for _, span in _LIMITS]).T
+        # Feet are flat vectors: x, y and z of one leg after another.
+        is_height = np.tile([0.0, 0.0, 1.0], legs)
         self.keep(
-            rest=points[:, 3],
-            hips=hips,
-            outward=(points[:, 1] - hips) / self._lengths[0],
-            hip_sense=[leg[0].axis[2] for leg in robot.legs],
-            phase_lag=tripods(robot) / 2,
+            rest=rest.ravel(),
+            heading_gain=[0, 0, settings.heading_gain],
             lowest_command=lowest,
             highest_command=highest,
+            is_phase=[1, 0, 0, 0],
+            swing_lead=(is_height - 1) * np.pi / 2,
+            stance_slope=-4 * (1 - is_height),
+            stance_start=3 * (1 - is_height),
         )
+        uptake = min(tick / settings.smoothing, 1.0)
+        self._advance = _Affine(
+            np.vstack([np.diag([1, *[1 - uptake] * 3]), uptake * np.eye(4)[1:]]),
+            [tick / settings.period, 0, 0, 0],
+        )
+        ground = np.zeros((4, legs, 3))  # From the memory to the ground's speed under each foot.
+        ground[1, :, 0] = ground[2, :, 1] = 1
+        ground[3, :, 0], ground[3, :, 1] = -rest[:, 1], rest[:, 0]
+        self._ground = _Affine(ground.reshape(4, -1))
+        self._sum = _Affine(np.ones((3, 3)))
+        self._briskness = _Affine(np.kron(np.eye(legs), np.ones((3, 1))) / _FULL_LIFT_SPEED)
+        self._amplitude = _Affine(
+            np.vstack([np.eye(3 * legs) * settings.period / 4, is_height * settings.lift])
+        )
+        self._cycle = _Affine(np.outer([1, 0, 0, 0], np.ones(3 * legs)), np.repeat(tripods(robot) / 2, 3))
+        self._legs = _InverseKinematics(robot, points)
 
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor:
         """The command to take up, steered back to the held heading while it moves."""
         command = sensors["command"]
-        moving = command.abs().sum(1, keepdim=True).sign()
-        turn = command[:, 2:] - self._settings.heading_gain * sensors["attitude"][:, 2:] * moving
-        return (
-            torch.cat([command[:, :2], turn], dim=1)
-            .maximum(self.lowest_command)
-            .minimum(self.highest_command)
-        )
+        moving = self._sum(command.abs()).sign()
+        steered = command - self.heading_gain * sensors["attitude"] * moving
+        return steered.maximum(self.lowest_command).minimum(self.highest_command)
 
     def propose(self, action: Tensor, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        settings, tick = self._settings, 1 / self.rate_hz
-        command = memory[:, 1:] + (features - memory[:, 1:]) * min(tick / settings.smoothing, 1.0)
-        phase = _fraction(memory[:, :1] + tick / settings.period)
-        # The ground's speed under each foot.
-        ground_x = command[:, :1] - command[:, 2:] * self.rest[:, 1]
-        ground_y = command[:, 1:2] + command[:, 2:] * self.rest[:, 0]
-        activity = ((ground_x.abs() + ground_y.abs()).amax(1, keepdim=True) / _FULL_LIFT_SPEED).clamp(max=1)
+        memory = self._advance(torch.cat([memory, features], dim=1))
+        memory = memory - memory.floor() * self.is_phase
+        ground = self._ground(memory)
+        activity = self._briskness(ground.abs()).amax(1, keepdim=True).clamp(max=1)
 
-        # A foot swings forward for half of its cycle, then goes back at an even speed.
-        cycle = _fraction(phase + self.phase_lag)
-        swinging, angle = cycle < 0.5, 2 * torch.pi * cycle
-        reach = torch.where(swinging, -angle.cos(), 3 - 4 * cycle) * (settings.period / 4)
-        lift = torch.where(swinging, angle.sin(), 0.0) * settings.lift * activity
-        feet = self.rest + torch.stack([ground_x * reach, ground_y * reach, lift], dim=2)
-        return self.joint_angles(feet), torch.cat([phase, command], dim=1)
+        # A foot swings forward and over for half of its cycle, then goes back at an even speed.
+        cycle = self._cycle(memory)
+        cycle = cycle - cycle.floor()
+        swing = (2 * torch.pi * cycle + self.swing_lead).sin()
+        stroke = torch.where(cycle < 0.5, swing, self.stance_start + self.stance_slope * cycle)
+        return self.joint_angles(
+            self.rest + stroke * self._amplitude(torch.cat([ground, activity], 1))
+        ), memory
 
     def joint_angles(self, feet: Tensor) -> Tensor:
-        """Inverse kinematics, from (robots, legs, 3) foot centres in the body frame."""
+        """Inverse kinematics, from foot centres in the body frame: (robots, legs, 3), or flat."""
+        return self._legs(feet.flatten(1))
+
+
+class _InverseKinematics(nn.Module):
+    """It uses no atan2, which ONNX lacks and spells with ten operations."""
+
+    def __init__(self, robot: Robot, points: np.ndarray) -> None:
+        super().__init__()
+        leg, hips, count = robot.legs[0], points[:, 0], len(robot.legs)
+        self._lengths = coxa, _, tibia = [float(np.linalg.norm(link.end)) for link in leg]
+        outward, up = (points[:, 1] - hips) / coxa, np.tile([0.0, 0.0, 1.0], (count, 1))
+
+        def along(directions: np.ndarray) -> _Affine:
+            weight = np.einsum("la,lm->lam", directions, np.eye(count)).reshape(-1, count)
+            return _Affine(weight, -(hips * directions).sum(1))
+
+        self._ahead, self._aside, self._up = along(outward), along(np.cross(up, outward)), along(up)
+        mix = np.zeros((4, count, count, 3))  # From the four angles in `forward` to the joints.
+        mix[0, :, :, 0] = 2 * np.diag([leg[0].axis[2] for leg in robot.legs])
+        mix[1, :, :, 1] = 2 * np.eye(count)
+        mix[2, :, :, 1] = mix[3, :, :, 2] = np.eye(count)
+        straight_knee = np.arcsin(leg[2].end[2] / tibia)
+        self._joints = _Affine(mix.reshape(4 * count, -1), np.tile([0, 0, straight_knee], count))
+
+    def forward(self, feet: Tensor) -> Tensor:
         coxa, femur, tibia = self._lengths
-        x, y, z = (feet - self.hips).unbind(2)
-        ahead = x * self.outward[:, 0] + y * self.outward[:, 1]
-        aside = y * self.outward[:, 0] - x * self.outward[:, 1]
-        out = (x * x + y * y).sqrt() - coxa
-        span_squared = out * out + z * z
-        bend = ((span_squared - femur**2 - tibia**2) / (2 * femur * tibia)).clamp(-1, 1).acos()
-        raised = torch.atan2(z, out) + torch.atan2(tibia * bend.sin(), femur + tibia * bend.cos())
-        angles = torch.atan2(aside, ahead) * self.hip_sense, raised, bend - self._knee_bend_at_zero
-        return torch.stack(angles, dim=2).flatten(1)
+        ahead, aside, up = self._ahead(feet), self._aside(feet), self._up(feet)
+        radius = (ahead * ahead + aside * aside).sqrt()
+        out = radius - coxa
+        span_squared = out * out + up * up
+        span = span_squared.sqrt()
+        halves = torch.cat([aside / (radius + ahead), up / (span + out)], dim=1).atan()  # Bearing, elevation.
+        at_hip = (span_squared + (femur**2 - tibia**2)) / (2 * femur * span)
+        bend = (span_squared - (femur**2 + tibia**2)) / (2 * femur * tibia)
+        return self._joints(torch.cat([halves, torch.cat([at_hip, bend], dim=1).clamp(-1, 1).acos()], dim=1))
 
 
-def _fraction(value: Tensor) -> Tensor:
-    return value - value.floor()
+class _Affine(nn.Module):
+    """`x @ weight + bias` for constants, as one operation."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, weight: np.ndarray, bias: ArrayLike = 0.0) -> None:
+        super().__init__()
+        self.register_buffer("weight", torch.tensor(weight, dtype=torch.float32))
+        self.register_buffer("bias", torch.tensor(np.full(weight.shape[1], bias), dtype=torch.float32))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addmm(self.bias, x, self.weight)

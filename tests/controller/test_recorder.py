@@ -1,4 +1,5 @@
 import json
+import os
 import resource
 import shutil
 import threading
@@ -177,6 +178,19 @@ def test_a_hung_disk_drops_ticks_and_the_recording_says_so(tmp_path, policy):
     [segment] = open_log([tmp_path])
     [event] = [entry.message["message"] for entry in segment.entries() if entry.topic == "/events"]
     assert f"{len(ticks) + 1 - len(ticks_in(segment.path))} ticks were not recorded" in event
+
+
+def test_every_second_reaches_the_disk_while_the_recorder_runs(tmp_path, policy, monkeypatch):
+    synced = threading.Semaphore(0)
+    monkeypatch.setattr(os, "fsync", lambda _: synced.release())
+    recorder, ticks = Recorder(LogWriter(tmp_path, 10**8, ROBOT)), list(walking_ticks(policy, 90))
+    for count, tick in enumerate(ticks, start=1):
+        recorder(tick)
+        if count == 1 or tick.events or int(tick.time) > int(ticks[count - 2].time):
+            assert synced.acquire(timeout=60)
+            assert sum(1 for entry in open_log([tmp_path])[0].entries() if entry.topic == "/tick") == count
+    recorder.close(timeout=60)
+    assert len(ticks_in(open_log([tmp_path])[0].path)) == len(ticks)
 
 
 def test_a_folder_stands_for_its_newest_run(tmp_path, policy):

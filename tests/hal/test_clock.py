@@ -26,6 +26,14 @@ async def test_an_error_in_an_exchange_reaches_the_caller_and_no_further(kind):
     assert await clock.exchange(lambda: 3) == 3
 
 
+@pytest.mark.parametrize("kind", [RealClock, VirtualClock])
+async def test_a_timed_exchange_never_starts_early_and_one_that_is_overdue_still_runs(kind):
+    clock = kind()
+    due = clock.now() + 0.02
+    assert await clock.exchange(clock.now, at=due) >= due
+    assert await clock.exchange(clock.now, at=due - 1) >= due
+
+
 async def test_virtual_time_runs_inline_and_never_backwards():
     clock = VirtualClock()
     await clock.sleep_until(3600)

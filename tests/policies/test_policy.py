@@ -111,3 +111,13 @@ def test_a_shipped_policy_loads_by_name_and_keeps_to_the_limits_whatever_it_read
         assert (robot.lower - 1e-5 <= targets).all()
         assert (targets <= robot.upper + 1e-5).all()
         last = targets
+
+
+def test_a_step_leaves_earlier_results_alone_and_refuses_a_vector_of_the_wrong_size():
+    policy, sensors = load_policy("tripod"), {"attitude": (0, 0, 0), "command": (0.1, 0, 0)}
+    targets, state = policy.step(sensors, policy.initial_state())
+    before = np.concatenate([targets, state])
+    assert (policy.step(sensors, state)[1] != state).any()
+    assert (np.concatenate([targets, state]) == before).all()
+    with pytest.raises(PolicyError, match="command takes 3 values"):
+        policy.step(sensors | {"command": (0.1,)}, state)

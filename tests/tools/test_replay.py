@@ -31,7 +31,6 @@ def test_each_segment_of_a_capped_log_replays_alone_after_the_policy_files_are_g
 def test_a_policy_replaced_on_disk_before_it_first_ran_is_still_the_one_stored(tmp_path):
     policy = sensing_policy(tmp_path / "gait.onnx")
     writer = LogWriter(tmp_path, 10**8, ROBOT)
-    writer.keep(policy)
     sensing_policy(policy.path, swing=0.5)
     for tick in walking_ticks(policy, 30):
         writer(tick)
@@ -60,10 +59,11 @@ def test_a_policy_that_gave_nan_gives_it_again(tmp_path):
     assert replay_log(open_log(record(tmp_path, walking_ticks(policy, 6)))).same
 
 
-def test_a_policy_that_was_not_stored_is_asked_for(tmp_path):
+def test_a_policy_too_large_to_store_is_asked_for(tmp_path):
     policy = sensing_policy(tmp_path / "gait.onnx")
     moved = policy.path.rename(tmp_path / "moved.onnx")
-    log = open_log(record(tmp_path, walking_ticks(policy, 30)))
+    policy.content = bytes(10**6)
+    log = open_log(record(tmp_path, walking_ticks(policy, 30), max_bytes=10**6))
     with pytest.raises(SkitterError, match=r"no intact copy of the policy 'gait'.*--policy"):
         replay_log(log)
     assert replay_log(log, str(moved)).same

@@ -27,7 +27,7 @@ from hal.errors import SkitterError
 from hal.mock import Emulation, emulate
 from policies.policy import Policy, load_policy
 from tools.benchmarks.terminal import UP, ConsoleTerminal
-from tools.run import operate_until_signalled, run_punctually
+from tools.run import operate_until_signalled
 
 KEY_REPEAT = 1 / 30
 START_TIMEOUT = 30.0
@@ -85,7 +85,7 @@ def time_loop(source: str | None, seconds: float) -> dict[str, Any]:
         _metered(policy, RealClock()) as (controller, writer, meter),
         listen(writer.folder / "socket") as listener,
     ):
-        bare = run_punctually(_walk(controller, listener, writer, seconds))
+        bare = asyncio.run(_walk(controller, listener, writer, seconds))
     status = controller.status()
     if len(meter.cpu) < seconds * policy.rate_hz / 2:
         raise SkitterError(f"the robot did not keep walking ({status.last_stop}); is the CPU busy?")
@@ -129,9 +129,9 @@ def _peak_megabytes() -> float:
 
 
 def _spread(seconds: list[float]) -> dict[str, float]:
-    return dict(
-        zip(("median", "p99", "max"), (1000 * np.percentile(seconds, (50, 99, 100))).tolist(), strict=True)
-    )
+    """The mean counts what the median leaves out: the recorder's batches and the clients' requests."""
+    median, p99, worst = (1000 * np.percentile(seconds, (50, 99, 100))).tolist()
+    return {"median": median, "mean": 1000 * float(np.mean(seconds)), "p99": p99, "max": worst}
 
 
 async def _walk(
@@ -181,7 +181,8 @@ def _bare_timer(period: float, seconds: float) -> list[float]:
 
 def describe(result: dict[str, Any]) -> str:
     def spread(key: str) -> str:
-        return "median {median:.2f}, 99th percentile {p99:.2f}, worst {max:.2f} ms".format(**result[key])
+        form = "median {median:.2f}, mean {mean:.2f}, 99th percentile {p99:.2f}, worst {max:.2f} ms"
+        return form.format(**result[key])
 
     return (
         f"{result['ticks']} ticks of {result['policy']} at {result['rate_hz']:g} Hz on emulated devices, "
