@@ -58,7 +58,12 @@ enable_uart=1
 dtparam=i2c_arm=on
 $END"
 CONFIG='# Settings of the skitter service. After a change: sudo systemctl restart skitter
-robot = "spiderpi"'
+robot = "spiderpi"
+
+# The robot stands but does not walk until it knows which axis of its IMU points forward. With the robot
+# limp, lift its front and watch the attitude in skitter console: pitch falls +x, pitch rises -x,
+# roll rises +y, roll falls -y. See "Finding how it is mounted" in docs/hardware.md.
+# imu.forward = "+x"'
 # The vendor's programs that open the servo port, and its key script, whose long press erases the Wi-Fi
 # settings. Their units' names differ between images, so they are also found by what they run.
 VENDOR_PROGRAMS='^ExecStart=.*[/ ](SpiderPi|joystick|hw_button_scan)\.py'
