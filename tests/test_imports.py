@@ -57,7 +57,8 @@ def test_the_robots_commands_load_no_torch_numba_or_simulator():
 
 
 def test_the_demo_loads_no_torch():
-    modules = "tools.demo, tools.evaluation.display, sim_training.physics.mujoco_engine, sim_training.physics.pybullet_engine"
+    engines = "sim_training.physics.mujoco_engine, sim_training.physics.pybullet_engine"
+    modules = f"tools.demo, tools.evaluation.display, {engines}"
     assert not loaded_by(modules) & {"torch", "onnx", "rsl_rl", "tensordict"}
 
 

@@ -28,7 +28,8 @@ def foot_tips(angles):
         ("stand_low", (500, 312, 200), (500, 688, 800), 137, -67),
         ("stand", (500, 500, 312), (500, 500, 688), 120, -127),
         ("stand_high", (500, 688, 575), (500, 312, 425), 137, -174),
-        ("sit", (500, 66, 145), (500, 933, 854), 141, 20),
+        # Published as 141, 20, by a program that then adds 5 ticks of knee bend: 1 mm in and 3 mm down.
+        ("sit", (500, 66, 145), (500, 933, 854), 140, 17),
     ],
 )
 def test_poses_give_the_vendors_ticks_and_foot_positions(pose, left, right, reach, height):
