@@ -29,8 +29,8 @@ PMTG = Pmtg(
         max_heading_error=math.pi,
         push_speed=0,
         world=training_spans(_ROBOT),
-        # The thesis has only the first term, which leaves the gait free to thrash.
-        rewards={"speed_match": 1.0, "load": -0.002, "spin": -0.002},
+        # The thesis has only the first term, which leaves the gait free to thrash and to veer.
+        rewards={"speed_match": 1.0, "load": -0.002, "spin": -0.002, "veer": -1.0},
     ),
     ppo=PpoSettings(
         actor_layers=(10, 10),

@@ -13,6 +13,7 @@ from sim_training.tasks.truth import Truth
 _TOUCH = 1.0  # N
 _WARMING_TIME = 1.0  # s: a few strides
 _STRIDE_TIME = 0.4  # s
+_VEERING_TIME = 2.0  # s
 
 
 class Recent:
@@ -22,7 +23,7 @@ class Recent:
         self.action = torch.zeros(count, gait.action_size)
         self.joint_speed, self.warmth = torch.zeros(2, gait.joints, count).mT
         self.foot_force, self.foot_position = torch.zeros(2, gait.joints // 3, 3, count).permute(0, 3, 1, 2)
-        self.forward_speed = torch.zeros(count)
+        self.forward_speed, self.turning = torch.zeros(2, count)
 
     def remember(self, outcome: "Outcome") -> None:
         table = outcome.truth.table
@@ -32,6 +33,7 @@ class Recent:
         self.foot_position.copy_(table.foot_position)
         self.warmth.lerp_(table.load_squared, 1 / (outcome.gait.rate_hz * _WARMING_TIME))
         self.forward_speed.copy_(outcome.stride_speed)
+        self.turning.lerp_(table.spin[:, 2], 1 / (outcome.gait.rate_hz * _VEERING_TIME))
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,12 @@ def heading_error(outcome: Outcome) -> Tensor:
 @term
 def yaw_rate(outcome: Outcome) -> Tensor:
     return (outcome.truth.table.spin[:, 2] - outcome.command[:, 2]).square()
+
+
+@term
+def veer(outcome: Outcome) -> Tensor:
+    """Turning that lasts. In `yaw_rate` it is lost under the sway of each stride."""
+    return (outcome.recent.turning - outcome.command[:, 2]).square()
 
 
 @term
