@@ -71,6 +71,8 @@ class RobotSettings(Settings):
     """The policy rates that its bus can serve."""
     move_wire_time: float
     """Seconds of bus that each servo's move takes. Moves go out in the order of servo ids."""
+    timed_moves: bool = True
+    """Whether a servo spreads a move over the time that it is given. If not, it heads straight there."""
     max_target_speed: PositiveFloat
     """rad/s. Divided by the rate, it is the most that a target may change in a tick."""
     physics_step: PositiveFloat
@@ -80,6 +82,11 @@ class RobotSettings(Settings):
     """How long the middle link of each leg may really be, as a share of the URDF's."""
     rise_delays: tuple[Share, Share, Share] = (0.0, 0.0, 0.0)
     """The share of a rise for which each joint of a leg waits. In sitting it finishes that much sooner."""
+    linkage: Span | None = None
+    """Set if each leg's third servo sits at the hip and drives the knee through a parallel linkage.
+
+    That servo's angle is then the sum of the URDF's second and third, and this is its span.
+    """
     servo: ServoFigures
     battery: Battery
     joints: dict[str, Wiring]
@@ -89,7 +96,7 @@ class RobotSettings(Settings):
 
 @dataclass(frozen=True, eq=False)
 class Robot:
-    """Joint vectors are in the URDF's order: leg by leg, from the hip outward."""
+    """Joint vectors hold the servos' angles, in the URDF's order: leg by leg, from the hip outward."""
 
     settings: RobotSettings
     trunk: Trunk
@@ -109,11 +116,23 @@ class Robot:
 
     @cached_property
     def lower(self) -> np.ndarray:
-        return np.array([link.lower for link in self.links])
+        return self._limits[:, 0].copy()
 
     @cached_property
     def upper(self) -> np.ndarray:
-        return np.array([link.upper for link in self.links])
+        return self._limits[:, 1].copy()
+
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        limits = np.array([(link.lower, link.upper) for link in self.links])
+        if self.settings.linkage:
+            limits[2::3] = self.settings.linkage
+        return limits
+
+    @cached_property
+    def knee_limits(self) -> np.ndarray:
+        """The lower and the upper limit of each leg's third joint, as the URDF measures it: (2, legs)."""
+        return np.array([(leg[2].lower, leg[2].upper) for leg in self.legs]).T
 
     @cached_property
     def servo_ids(self) -> tuple[int, ...]:
@@ -129,6 +148,22 @@ class Robot:
 
     def pose(self, name: str) -> np.ndarray:
         return np.tile(self.settings.poses[name], len(self.legs))
+
+    def link_angles(self, angles: np.ndarray) -> np.ndarray:
+        """Each link's angle to its parent, as the URDF has them, from the servos'. Also for speeds."""
+        if not self.settings.linkage:
+            return angles
+        relative = np.array(angles)
+        relative[..., 2::3] -= relative[..., 1::3]
+        return relative
+
+    def confine(self, angles: np.ndarray) -> np.ndarray:
+        """Bring angles within their limits. A linkage adds one: the knee's, between two servos."""
+        angles = angles.clip(self.lower, self.upper)
+        if self.settings.linkage:
+            thighs, (folded, straight) = angles[..., 1::3], self.knee_limits
+            angles[..., 2::3] = angles[..., 2::3].clip(thighs + folded, thighs + straight)
+        return angles
 
     def max_step(self, rate_hz: float) -> float:
         """The most that a joint's target may change in one tick, rad."""
@@ -153,9 +188,13 @@ def read_robot(path: Path) -> Robot:
         raise SkitterError(f"{path}: joints: {min(odd)!r} must be both here and in {settings.urdf}")
     if len(set(robot.servo_ids)) < len(robot.servo_ids):
         raise SkitterError(f"{path}: joints: two joints share a servo id")
+    if settings.linkage and not all(
+        np.allclose(shank.rotation @ shank.axis, thigh.axis) for _, thigh, shank in robot.legs
+    ):
+        raise SkitterError(f"{path}: linkage: each leg's second and third joints must have the same axis")
     for name in dict.fromkeys(["stand", "sit", *settings.poses]):
         if name not in settings.poses:
             raise SkitterError(f"{path}: poses: {name!r} is missing")
-        if (robot.pose(name) < robot.lower).any() or (robot.pose(name) > robot.upper).any():
+        if (robot.confine(robot.pose(name)) != robot.pose(name)).any():
             raise SkitterError(f"{path}: poses.{name}: outside the joint limits")
     return robot

@@ -11,6 +11,7 @@ from hal.description import Robot
 
 def leg_points(robot: Robot, angles: np.ndarray, thigh_stretch: ArrayLike = 1.0) -> np.ndarray:
     """Each leg's three joints and the centre of its foot, in the body frame: (..., legs, 4, 3)."""
+    angles = robot.link_angles(angles)
     points = np.empty((*angles.shape[:-1], len(robot.legs), 4, 3))
     for index, leg in enumerate(robot.legs):
         rotation = np.eye(3)

@@ -1,9 +1,10 @@
-"""Draw each robot's world: its own build and servos, and the joists in front of it."""
+"""Draw each robot's world: its own build and servos, and the ground in front of it."""
 
 import numpy as np
 
 from hal.description import Robot, ServoFigures, Span
 from hal.settings import Settings
+from sim_training.physics import rough
 from sim_training.physics.table import Table
 
 
@@ -17,6 +18,8 @@ class WorldSpans(Settings):
     thigh_stretch: Span
     supply: Span
     servo: ServoFigures
+    link_mass: Span | None = None
+    roughness: Span | None = None
 
 
 class JoistSpans(Settings):
@@ -29,6 +32,8 @@ class JoistSpans(Settings):
 
 
 NO_JOISTS = JoistSpans(height=(0.0, 0.0))
+THESIS_ROUGHNESS = 0.028
+"""De Jong's 0.035 m, as the code that he used turns it into heights."""
 
 
 def trial_spans(robot: Robot) -> WorldSpans:
@@ -66,9 +71,12 @@ def training_spans(robot: Robot) -> WorldSpans:
 def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.Generator) -> None:
     figures = dict(spans)
     figures |= dict(figures.pop("servo"))
-    for name, (low, high) in figures.items():
-        view = getattr(table, name)
-        view[ids] = rng.uniform(low, high, (len(ids), *view.shape[1:]))
+    for name, span in figures.items():
+        if span:
+            view = getattr(table, name)
+            view[ids] = rng.uniform(span[0], span[1], (len(ids), *view.shape[1:]))
+    if spans.roughness:
+        table.rough_seed[ids] = rng.integers(rough.SEEDS, size=len(ids))
     # A real servo does one or the other.
     table.ramp_from_measured[ids] = table.ramp_from_measured[ids].round()
 

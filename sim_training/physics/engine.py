@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from hal import kinematics, rotations
 from hal.description import Robot
-from sim_training.physics import rows, servo
+from sim_training.physics import rough, rows, servo
 from sim_training.physics.table import Table
 
 GRAVITY = 9.81
@@ -34,23 +34,32 @@ class Engine(ABC):
             getattr(table, name)[:] = sum(span) / 2
         for view in (table.friction, table.stiffness, table.thigh_stretch, table.supply, table.joist_spacing):
             view[:] = 1
-        table.torque_share[:] = table.speed_share[:] = table.joist_normal[:, 0] = 1
+        table.torque_share[:] = table.speed_share[:] = table.link_mass[:] = table.joist_normal[:, 0] = 1
         table.ramp_from_measured[:] = 0
 
     def reset(self, ids: np.ndarray, pose: np.ndarray, yaw: ArrayLike = 0.0, powered: bool = True) -> None:
         """Put robots at rest on the floor at the origin, in worlds as the table now describes them."""
         table = self.table
         first_state, first_joint = rows.POSITION, rows.FIRST_JOINT
-        trim = table.trim[ids]
+        trim, link_mass = table.trim[ids], table.link_mass[ids]
         table.values[first_state:first_joint, ids] = table.values[first_joint:, ids] = 0
-        table.trim[ids] = trim
+        table.trim[ids], table.link_mass[ids] = trim, link_mass
         table.angle[ids] = table.set_point[ids] = table.goal[ids] = pose + trim
         table.powered[ids] = powered
         table.wait[ids] = servo.NEVER
         table.orientation[ids] = rotations.turn((0, 0, 1), yaw)
         heights = _resting_heights(self.robot, tuple(pose))
         table.position[ids, 2] = np.interp(table.thigh_stretch[ids], _STRETCHES, heights)
+        if table.roughness[ids].any():
+            table.position[ids, 2] += self._lift_onto_rough(ids, pose)
         self.rebuild(ids)
+
+    def _lift_onto_rough(self, ids: np.ndarray, pose: np.ndarray) -> np.ndarray:
+        """How far the level robots must rise for their lowest part to rest on the ground."""
+        table, points = self.table, _underside(self.robot, tuple(pose))
+        x, y, z = (rotations.from_quaternion(table.orientation[ids]) @ points.T).swapaxes(0, 1)
+        ground = rough.surface(x, y, table.rough_seed[ids, None], table.roughness[ids, None])[0]
+        return (ground - z).max(axis=1) + points[:, 2].min()
 
     def move(self, targets: ArrayLike, delay: ArrayLike, ramp: ArrayLike, which: tuple = np.s_[:, :]) -> None:
         """Send timed set points, as the servos read angles. `which` picks robots and joints.
@@ -100,6 +109,15 @@ class Engine(ABC):
 
     def close(self) -> None:  # noqa: B027 - most engines hold nothing but memory
         """Free what the engine holds outside Python."""
+
+
+@lru_cache(maxsize=8)
+def _underside(robot: Robot, pose: tuple[float, ...]) -> np.ndarray:
+    """Points under each link's end and across the belly, in the body frame."""
+    ends = kinematics.leg_points(robot, np.array(pose))[:, 1:].reshape(-1, 3)
+    ends[:, 2] -= [link.radius for link in robot.links]
+    belly = np.mgrid[-1:1:5j, -1:1:3j, -1:0].reshape(3, -1).T * robot.trunk.size / 2
+    return np.vstack([ends, belly])
 
 
 @lru_cache(maxsize=8)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hal import rotations
+from sim_training.physics import rough
 from sim_training.physics.table import Table
 
 HEIGHT_GRID = np.mgrid[-0.4:0.4:9j, -0.4:0.4:9j].reshape(2, -1).T
@@ -15,10 +16,14 @@ def across(table: Table, points: np.ndarray) -> np.ndarray:
 
 
 def ground_height(table: Table, points: np.ndarray) -> np.ndarray:
-    """The height of floor or joist under (robots, n, 2 or 3) points."""
+    """The height of floor, rough ground or joist under (robots, n, 2 or 3) points."""
     distance, spacing = across(table, points), table.joist_spacing[:, None]
     offset = distance - spacing * np.rint(distance / spacing).clip(min=0)
-    return np.where(np.abs(offset) <= table.joist_width[:, None] / 2, table.joist_height[:, None], 0.0)
+    joist = np.where(np.abs(offset) <= table.joist_width[:, None] / 2, table.joist_height[:, None], 0.0)
+    if not table.roughness.any():
+        return joist
+    floor = rough.surface(points[..., 0], points[..., 1], table.rough_seed[:, None], table.roughness[:, None])
+    return np.maximum(joist, floor[0])
 
 
 def height_samples(table: Table) -> np.ndarray:

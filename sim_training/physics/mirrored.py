@@ -54,12 +54,16 @@ class MirroredEngine(Engine):
         return forces[:, 3::3], (sizes[:, 1::3] + sizes[:, 2::3]).sum(axis=1), sizes[:, 0]
 
     def _varied_robot(self, index: int) -> Robot:
-        """The description with one robot's payload, centre of mass and thighs."""
+        """The description with one robot's payload, centre of mass, link masses and thighs."""
         table, robot = self.table, self.robot
         stretch, inertia = float(table.thigh_stretch[index]), robot.trunk.inertia
         loaded = replace(
             inertia, mass=inertia.mass + table.payload[index], centre=inertia.centre + table.mass_shift[index]
         )
+        links = [
+            replace(link, inertia=replace(link.inertia, mass=link.inertia.mass * float(share)))
+            for link, share in zip(robot.links, table.link_mass[index], strict=True)
+        ]
         legs = tuple(
             (
                 hip,
@@ -70,7 +74,7 @@ class MirroredEngine(Engine):
                 ),
                 replace(shin, origin=shin.origin * stretch),
             )
-            for hip, thigh, shin in robot.legs
+            for hip, thigh, shin in zip(links[::3], links[1::3], links[2::3], strict=True)
         )
         return replace(robot, trunk=replace(robot.trunk, inertia=loaded), legs=legs)
 

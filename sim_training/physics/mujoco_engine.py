@@ -7,7 +7,7 @@ from mujoco.batch import Batch
 from hal import rotations
 from hal.description import Robot
 from hal.urdf import Inertia
-from sim_training.physics import joists, servo
+from sim_training.physics import joists, rough, servo
 from sim_training.physics.engine import GRAVITY, STOP_MARGIN
 from sim_training.physics.mirrored import MirroredEngine
 
@@ -23,13 +23,21 @@ _FORCE, _NET = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3  # A contact 
 class MujocoEngine(MirroredEngine):
     def __init__(self, robot: Robot, count: int, step_time: float | None = None) -> None:
         super().__init__(robot, count, step_time)
-        self._models = [self._compile(0)] * count
-        self._batch = Batch(self._models[0], count, nthread=1 if count == 1 else 0)
+        self._make_batch(has_rough=False)
+
+    def _make_batch(self, has_rough: bool) -> None:
+        """A batch's models must all have the same parts."""
+        self._has_rough = has_rough
+        self._models = [self._compile(0)] * self.count
+        self._batch = Batch(self._models[0], self.count, nthread=1 if self.count == 1 else 0)
         self._qpos, self._qvel, self._ctrl, self._joist_centres, self._forces = (
             self._batch.bind(name) for name in ("qpos", "qvel", "ctrl", "mocap_pos", "sensordata")
         )
 
     def rebuild(self, ids: np.ndarray) -> None:
+        if self.table.roughness.any() and not self._has_rough:
+            self._make_batch(has_rough=True)
+            ids = np.arange(self.count)
         for index in ids:
             self._models[index] = self._compile(index)
         self._batch.set_models(self._models)
@@ -38,8 +46,9 @@ class MujocoEngine(MirroredEngine):
 
     def place(self, ids: np.ndarray) -> None:
         table = self.table
-        self._qpos[ids] = np.hstack([table.position[ids], table.orientation[ids], table.angle[ids]])
-        self._qvel[ids] = np.hstack([table.velocity[ids], table.spin[ids], table.speed[ids]])
+        angle, speed = map(self.robot.link_angles, (table.angle[ids], table.speed[ids]))
+        self._qpos[ids] = np.hstack([table.position[ids], table.orientation[ids], angle])
+        self._qvel[ids] = np.hstack([table.velocity[ids], table.spin[ids], speed])
 
     def _move_joists(self) -> None:
         self._joist_centres[:] = joists.boxes_near_robots(self.table, _JOIST_BOXES, _JOIST_STRIDE)
@@ -51,6 +60,9 @@ class MujocoEngine(MirroredEngine):
         self._batch.step()
         table.position[:], table.orientation[:], table.angle[:] = np.split(self._qpos, [3, 7], axis=1)
         table.velocity[:], table.spin[:], table.speed[:] = np.split(self._qvel, [3, 6], axis=1)
+        if self.robot.settings.linkage:
+            for values in (table.angle, table.speed):
+                values[:, 2::3] += values[:, 1::3]
         return (torque, *self._sort_forces(self._forces.reshape(self.count, -1, 3)))
 
     def _compile(self, index: int) -> mujoco.MjModel:
@@ -72,8 +84,21 @@ class MujocoEngine(MirroredEngine):
         for _ in range(_JOIST_BOXES):
             joist = spec.worldbody.add_body(mocap=True, quat=turned)
             joist.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=half_size, **_GROUND)
+        if self._has_rough:
+            _add_rough(spec, table.rough_seed[index], table.roughness[index])
         _add_robot(spec, self._varied_robot(index), self._back_emf(index))
         return spec.compile()
+
+
+def _add_rough(spec: mujoco.MjSpec, seed: float, roughness: float) -> None:
+    half_side = rough.CELL * (rough.VERTICES - 1) / 2
+    for name, heights in zip("ab", rough.meshes(seed, roughness), strict=True):
+        if not roughness:
+            heights = heights - 1  # Out of the way, under the floor.
+        size, shape = (half_side, half_side, max(np.ptp(heights), 1e-6), 0.1), rough.VERTICES
+        spec.add_hfield(name=name, size=size, nrow=shape, ncol=shape, userdata=heights.ravel())
+        place = 0, 0, heights.min()
+        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname=name, pos=place, **_GROUND)
 
 
 def _add_robot(spec: mujoco.MjSpec, robot: Robot, back_emf: np.ndarray) -> None:
@@ -85,10 +110,26 @@ def _add_robot(spec: mujoco.MjSpec, robot: Robot, back_emf: np.ndarray) -> None:
         body = _add_body(spec, body if index % 3 else trunk, link.joint, link.inertia)
         body.pos, body.quat = link.origin, rotations.to_quaternion(link.rotation)
         stops = link.lower - STOP_MARGIN, link.upper + STOP_MARGIN
-        body.add_joint(name=link.joint, axis=link.axis, range=stops, damping=back_emf[index])
+        joint = body.add_joint(name=link.joint, axis=link.axis, range=stops, damping=back_emf[index])
         capsule = {"size": (link.radius, 0, 0), "fromto": (0, 0, 0, *link.end)}
         body.add_geom(type=mujoco.mjtGeom.mjGEOM_CAPSULE, **capsule, **_ROBOT)
-        spec.add_actuator(target=link.joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        if robot.settings.linkage and index % 3 == 2:
+            _add_linkage(spec, robot.links[index - 1].joint, joint)
+        else:
+            spec.add_actuator(target=link.joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+
+
+def _add_linkage(spec: mujoco.MjSpec, thigh: str, knee: mujoco.MjsJoint) -> None:
+    """The knee's servo moves onto a tendon, whose length is the sum of the two angles."""
+    tendon = spec.add_tendon(name=knee.name)
+    for name in (thigh, knee.name):
+        tendon.wrap_joint(name, 1.0)
+    for figure in ("armature", "damping", "frictionloss"):
+        setattr(tendon, figure, getattr(knee, figure))
+        setattr(knee, figure, 0 * getattr(knee, figure))
+    spec.add_actuator(target=knee.name, trntype=mujoco.mjtTrn.mjTRN_TENDON)
+    # Euler's method damps only joints implicitly.
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
 
 
 def _add_body(spec: mujoco.MjSpec, parent: mujoco.MjsBody, name: str, inertia: Inertia) -> mujoco.MjsBody:

@@ -2,28 +2,39 @@
 
 It has no rotor inertia, and explicit torques on light links blow up. So servos are its position motors,
 with the stall torque, top speed and response time that our servo's figures imply.
+
+A knee linkage is a small extra link at the knee, geared to turn back as far as the thigh turns. The shank's
+motor then works against the hip, as the real one does. No joint is left that could hold the knee's own stop.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
 from hal import rotations
 from hal.description import Robot
-from hal.urdf import Inertia
-from sim_training.physics import joists
+from hal.urdf import Inertia, Link
+from sim_training.physics import joists, rough
 from sim_training.physics.engine import GRAVITY, STOP_MARGIN
 from sim_training.physics.mirrored import MirroredEngine
 from sim_training.physics.quiet_pybullet import pybullet
 
+_STEP_TIME = 0.005  # Its contacts and motors are constraints, so a light robot needs no smaller step.
 _JOIST_BOXES = 5
 _JOIST_HALF_LENGTH = 1.0
 _JOIST_STRIDE = 0.5
+# The extra link needs inertia for the solver to pass torque through it.
+_IDLER = Inertia(1e-4, np.zeros(3), 2e-5 * np.eye(3))
 
 
 class PybulletEngine(MirroredEngine):
     def __init__(self, robot: Robot, count: int, step_time: float | None = None) -> None:
-        super().__init__(robot, count, step_time)
+        super().__init__(robot, count, step_time or _STEP_TIME)
         self._worlds = [pybullet.connect(pybullet.DIRECT) for _ in range(count)]
-        self._joints = list(range(len(robot.links)))
+        parts = _parts(robot)
+        self._joints = [index for index, link in enumerate(parts) if link.inertia is not _IDLER]
+        self._idlers = [index for index, link in enumerate(parts) if link.inertia is _IDLER]
+        self._link_of_part = {-1: 0} | {part: link for link, part in enumerate(self._joints, start=1)}
         self._joist_centres = np.full((count, _JOIST_BOXES, 3), np.nan)
         self._speed_shares: list[float | None] = [None] * count
         # Bodies are numbered as they are made: the floor, the joists, the robot.
@@ -50,6 +61,10 @@ class PybulletEngine(MirroredEngine):
                 # PyBullet multiplies the two frictions of a contact; the robot's is 1.
                 pybullet.changeDynamics(ground, -1, lateralFriction=table.friction[index], **world)
             _add_robot(self._varied_robot(index), world)
+            if table.roughness[index]:
+                for heights in rough.meshes(table.rough_seed[index], table.roughness[index]):
+                    ground = add_height_field(heights, world)
+                    pybullet.changeDynamics(ground, -1, lateralFriction=table.friction[index], **world)
             self._joist_centres[index], self._speed_shares[index] = np.nan, None
         self.place(ids)
 
@@ -65,10 +80,9 @@ class PybulletEngine(MirroredEngine):
             pybullet.resetBaseVelocity(
                 self._body, table.velocity[index] + np.cross(spin, lever), spin, **world
             )
-            for joint in self._joints:
-                pybullet.resetJointState(
-                    self._body, joint, table.angle[index, joint], table.speed[index, joint], **world
-                )
+            states = np.column_stack([table.angle[index], table.speed[index]])
+            for joint, state in zip(self._joints + self._idlers, [*states, *-states[1::3]], strict=False):
+                pybullet.resetJointState(self._body, joint, *state, **world)
 
     def _centre_of_mass(self, index: int) -> np.ndarray:
         """PyBullet's base frame is the trunk's principal frame, there."""
@@ -111,7 +125,7 @@ class PybulletEngine(MirroredEngine):
                 # Each point has a normal force and two of friction, each with its direction.
                 sizes = np.array([(point[9], point[10], point[12]) for point in points])
                 directions = np.array([(point[7], point[11], point[13]) for point in points])
-                links = [point[3] + 1 for point in points]
+                links = [self._link_of_part[point[3]] for point in points]
                 np.add.at(on_links[index], links, np.einsum("pd,pdk->pk", sizes, directions))
         return (torque, *self._sort_forces(on_links))
 
@@ -120,7 +134,7 @@ class PybulletEngine(MirroredEngine):
         share = round(float(self.table.speed_share[index] * self.table.supply[index]), 2)
         if share != self._speed_shares[index]:
             self._speed_shares[index] = share
-            for joint, speed in enumerate(self._rated_speed * share):
+            for joint, speed in zip(self._joints, self._rated_speed * share, strict=True):
                 pybullet.setJointMotorControl2(
                     self._body,
                     joint,
@@ -151,10 +165,54 @@ def _principal_frame(inertia: Inertia) -> np.ndarray:
     return _xyzw(inertia.principal()[1])
 
 
+def add_height_field(heights: np.ndarray, world: dict[str, int]) -> int:
+    shape = pybullet.createCollisionShape(
+        pybullet.GEOM_HEIGHTFIELD,
+        meshScale=(rough.CELL, rough.CELL, 1),
+        heightfieldData=heights.ravel().tolist(),
+        numHeightfieldRows=heights.shape[1],
+        numHeightfieldColumns=heights.shape[0],
+        **world,
+    )
+    # PyBullet centres a field on its middle height.
+    middle = (heights.min() + heights.max()) / 2
+    return int(pybullet.createMultiBody(0, shape, basePosition=(0, 0, middle), **world))
+
+
+def _parts(robot: Robot) -> list[Link]:
+    """The links as PyBullet gets them."""
+    if not robot.settings.linkage:
+        return list(robot.links)
+    lower, upper = robot.settings.linkage
+    parts: list[Link] = []
+    for hip, thigh, shank in robot.legs:
+        idler = replace(shank, inertia=_IDLER, lower=-np.pi, upper=np.pi)
+        parts += (
+            hip,
+            thigh,
+            idler,
+            replace(shank, origin=np.zeros(3), rotation=np.eye(3), lower=lower, upper=upper),
+        )
+    return parts
+
+
+def _gear_to_thigh(body: int, idler: int, world: dict[str, int]) -> None:
+    pybullet.setJointMotorControl2(body, idler, pybullet.VELOCITY_CONTROL, force=0, **world)
+    gear = pybullet.createConstraint(
+        body, idler - 1, body, idler, pybullet.JOINT_GEAR, (0, 1, 0), (0, 0, 0), (0, 0, 0), **world
+    )
+    # PyBullet takes a fifth of this erp. At its defaults the gear gives way under the robot's weight.
+    pybullet.changeConstraint(gear, gearRatio=1, erp=3, maxForce=100, **world)
+    pybullet.setPhysicsEngineParameter(numSolverIterations=150, **world)
+
+
 def _add_robot(robot: Robot, world: dict[str, int]) -> None:
-    links = robot.links
+    links = _parts(robot)
+    per_leg = len(links) // len(robot.legs)
     capsules = [
-        pybullet.createCollisionShape(
+        -1
+        if link.inertia is _IDLER
+        else pybullet.createCollisionShape(
             pybullet.GEOM_CAPSULE,
             radius=link.radius,
             height=np.linalg.norm(link.end),
@@ -178,7 +236,7 @@ def _add_robot(robot: Robot, world: dict[str, int]) -> None:
         linkOrientations=[_xyzw(link.rotation) for link in links],
         linkInertialFramePositions=[link.inertia.centre for link in links],
         linkInertialFrameOrientations=[_principal_frame(link.inertia) for link in links],
-        linkParentIndices=[index if index % 3 else 0 for index in range(len(links))],
+        linkParentIndices=[index if index % per_leg else 0 for index in range(len(links))],
         linkJointTypes=[pybullet.JOINT_REVOLUTE] * len(links),
         linkJointAxis=[link.axis for link in links],
         **world,
@@ -191,3 +249,5 @@ def _add_robot(robot: Robot, world: dict[str, int]) -> None:
     for index, link in enumerate(links):
         stops = {"jointLowerLimit": link.lower - STOP_MARGIN, "jointUpperLimit": link.upper + STOP_MARGIN}
         pybullet.changeDynamics(body, index, **stops, **world)
+        if link.inertia is _IDLER:
+            _gear_to_thigh(body, index, world)

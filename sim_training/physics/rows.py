@@ -15,12 +15,14 @@
     BACKLASH,
     SERVO_DELAY,
     RAMP_FROM_MEASURED,
+    ROUGHNESS,
+    ROUGH_SEED,
     JOIST_FIRST,
     JOIST_SPACING,
     JOIST_WIDTH,
     JOIST_HEIGHT,
     JOIST_NORMAL,
-) = range(18)
+) = range(20)
 MASS_SHIFT = JOIST_NORMAL + 2
 POSITION = MASS_SHIFT + 3
 ORIENTATION = POSITION + 3
@@ -32,6 +34,7 @@ TRUNK_FORCE, LIMB_FORCE, AIRBORNE, FIRST_JOINT = range(SPIN + 3, SPIN + 7)
 # force and foot position) keep x, y and z in the rows of its three joints.
 (
     TRIM,
+    LINK_MASS,
     NEXT_GOAL,
     NEXT_RAMP,
     ANGLE,
@@ -48,4 +51,4 @@ TRUNK_FORCE, LIMB_FORCE, AIRBORNE, FIRST_JOINT = range(SPIN + 3, SPIN + 7)
     FOOT_FORCE,
     FOOT_POSITION,
     PER_JOINT,
-) = range(17)
+) = range(18)

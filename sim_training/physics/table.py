@@ -31,9 +31,14 @@ class Table:
         """kg, at the trunk's centre of mass."""
         self.mass_shift = vector(rows.MASS_SHIFT)
         """Of the trunk's centre of mass, in the body frame."""
+        self.link_mass = per_joint(rows.LINK_MASS)
+        """As a share of the description's."""
         self.thigh_stretch = values[rows.THIGH_STRETCH]
         self.supply = values[rows.SUPPLY]
         """Battery voltage over the servos' rated voltage."""
+        self.roughness = values[rows.ROUGHNESS]
+        """The height of the rough ground's highest plateaus. Zero for a level floor."""
+        self.rough_seed = values[rows.ROUGH_SEED]
         self.joist_normal = vector(rows.JOIST_NORMAL, 2)
         """The horizontal unit vector that crosses the joists squarely."""
         self.joist_first = values[rows.JOIST_FIRST]
@@ -64,6 +69,7 @@ class Table:
         self.spin = vector(rows.SPIN)
         """In the body frame."""
         self.angle = per_joint(rows.ANGLE)
+        """On the servo's side of a linkage, as are all joint vectors."""
         self.speed = per_joint(rows.SPEED)
 
         # The move that each servo is following, and the one that it will hear in `wait` seconds.

@@ -19,7 +19,8 @@ CLOSE_JOISTS = [
     "curriculum.joists={first=[0.22,0.25], spacing=[0.2,0.22], height=[0.03,0.04]}",
     "push_interval=0.5",
 ]
-SETTINGS = override(TASKS["joists"].env, ["robots=16", *CLOSE_JOISTS])
+OFF_BY_DEFAULT = ["world.link_mass=[0.8, 1.2]", "world.roughness=[0, 0.02]"]
+SETTINGS = override(TASKS["joists"].env, ["robots=16", *CLOSE_JOISTS, *OFF_BY_DEFAULT])
 
 
 def make_env(settings=SETTINGS, engine="lanes"):

@@ -1,6 +1,8 @@
-"""Capsules against floor and joists. Points are in world axes, measured from the trunk's origin."""
+"""Capsules against the ground. Points are in world axes, measured from the trunk's origin."""
 
-from sim_training.physics import rows
+from numba.extending import register_jitable
+
+from sim_training.physics import rough, rows
 from sim_training.physics.lanes.algebra import (
     Inertia,
     Spatial,
@@ -10,10 +12,12 @@ from sim_training.physics.lanes.algebra import (
     choose,
     cross,
     dot,
+    load_vector,
     outer_spatial,
     point_mass,
     scale,
     scale_spatial,
+    store_vector,
     sub,
     zero,
 )
@@ -22,6 +26,7 @@ from sim_training.physics.lanes.simd import (
     Rows,
     absolute,
     any_lane,
+    compiled,
     inline,
     load,
     maximum,
@@ -32,6 +37,9 @@ from sim_training.physics.lanes.simd import (
     store,
     where,
 )
+
+for _shared in (rough.plateaus, rough.locate, rough.blend, rough.fields, rough.surface):
+    register_jitable(forceinline=True)(_shared)
 
 Body = tuple[Inertia, Spatial]
 """An articulated inertia and its bias force."""
@@ -53,8 +61,13 @@ _DAMPING_TIME = 0.01  # A contact's damping is this times its stiffness.
     _FRICTION,
     _STIFFNESS,
     _STEP_TIME,
-    GROUND_ROWS,
-) = range(12)
+    _ROUGHNESS,
+    _ROUGH_SEED,
+    _X,
+    _Y,
+    _PROBE,
+) = range(16)
+GROUND_ROWS = _PROBE + 4
 
 
 @inline
@@ -72,6 +85,38 @@ def survey(ground: Rows, robot: Rows, position: Vector, stiffness: float, step_t
     store(ground, _FRICTION, load(robot, rows.FRICTION))
     store(ground, _STIFFNESS, load(robot, rows.STIFFNESS) * stiffness)
     store(ground, _STEP_TIME, step_time)
+    store(ground, _ROUGHNESS, load(robot, rows.ROUGHNESS))
+    store(ground, _ROUGH_SEED, load(robot, rows.ROUGH_SEED))
+    store(ground, _X, position[0])
+    store(ground, _Y, position[1])
+
+
+@compiled
+def _probe_rough(ground: Rows) -> None:
+    """Turns the point in the probe's rows into the normal of the ground under it, and its distance above.
+
+    It is called, not inlined: one copy keeps the kernel small for robots on a level floor.
+    """
+    x, y, z = load_vector(ground, _PROBE, 1)
+    height, slope_x, slope_y = rough.surface(
+        x + load(ground, _X), y + load(ground, _Y), load(ground, _ROUGH_SEED), load(ground, _ROUGHNESS)
+    )
+    upward = 1.0 / sqrt(1.0 + slope_x * slope_x + slope_y * slope_y)
+    store_vector(ground, _PROBE, 1, (0.0 - slope_x * upward, 0.0 - slope_y * upward, upward))
+    store(ground, _PROBE + 3, (z - load(ground, _FLOOR) - height) * upward)
+
+
+@inline
+def is_rough(ground: Rows) -> bool:
+    return any_lane(0.0 - load(ground, _ROUGHNESS) < 0.0)
+
+
+@inline
+def rough_touch(ground: Rows, centre: Vector, radius: Lane) -> Touch:
+    """The ground counts as the plane that touches it straight under the centre."""
+    store_vector(ground, _PROBE, 1, centre)
+    _probe_rough(ground)
+    return centre, load_vector(ground, _PROBE, 1), radius - load(ground, _PROBE + 3)
 
 
 @inline
@@ -166,10 +211,13 @@ def bump(
     """For parts that seldom touch: one contact, the deepest, with no grip. Also returns the force's size."""
     across, up, run, rise = _cross_section(ground, start, end)
     beside = absolute(across + 0.5 * run) - 0.5 * absolute(run) - load(ground, _HALF_WIDTH)
-    least_gap = minimum(maximum(beside, up + minimum(rise, 0.0)), end[2] - load(ground, _FLOOR))
+    above_floor = end[2] - load(ground, _FLOOR) - load(ground, _ROUGHNESS)
+    least_gap = minimum(maximum(beside, up + minimum(rise, 0.0)), above_floor)
     size = splat(0.0)
     if any_lane(least_gap < radius):
         floor, joist = floor_touch(ground, end, radius), joist_touch(ground, start, end, radius)
+        if is_rough(ground):
+            floor = rough_touch(ground, end, radius)
         overlap = maximum(floor[2], joist[2])
         if any_lane(0.0 - overlap < 0.0):
             on_floor = joist[2] < floor[2]

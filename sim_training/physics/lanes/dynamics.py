@@ -2,7 +2,8 @@
 
 Everything is in one frame, with the world's axes and the trunk's origin, so inertias add without transforms.
 The step is linearly implicit in one pass: a servo's damping joins its joint's inertia, and a contact joins
-its link's.
+its link's. Joints are the servos' angles. With a knee linkage the thigh's servo turns the thigh, but carries
+the shank along without turning it.
 """
 
 from numba.extending import register_jitable
@@ -44,8 +45,10 @@ from sim_training.physics.lanes.contacts import (
     Body,
     bump,
     floor_touch,
+    is_rough,
     joist_touch,
     press,
+    rough_touch,
     survey,
 )
 from sim_training.physics.lanes.simd import (
@@ -125,10 +128,20 @@ def _rigid_body(constants: Rows, at: int, mass: Lane, centre: Vector, motion: Mo
 
 
 @inline
-def _link_body(constants: Rows, joint: int, stretch: Lane, motion: Motion) -> Body:
+def _link_body(robot: Rows, constants: Rows, joint: int, stretch: Lane, motion: Motion) -> Body:
     at = _link_at(joint)
     centre = scale(constant_vector(constants, at + model.CENTRE), stretch)
-    return _rigid_body(constants, at, splat(constants[at + model.MASS]), centre, motion)
+    mass = load(_joint_rows(robot, joint), rows.LINK_MASS) * constants[at + model.MASS]
+    return _rigid_body(constants, at, mass, centre, motion)
+
+
+@inline
+def _from_parent(robot: Rows, constants: Rows, joint: int, row: int) -> Lane:
+    """A link's angle or speed against its parent's."""
+    value = load(_joint_rows(robot, joint), row)
+    if constants[model.LINKAGE] and joint % 3 == 2:
+        value = value - load(_joint_rows(robot, joint - 1), row)
+    return value
 
 
 @inline
@@ -141,15 +154,15 @@ def _outward(
     robot: Rows, scratch: Rows, constants: Rows, joint: int, origin: Vector, parent: Motion
 ) -> Motion:
     rotation, _, velocity, acceleration = parent
-    state, frame = _joint_rows(robot, joint), _link_at(joint) + model.FRAME
+    frame = _link_at(joint) + model.FRAME
     x = times(rotation, constant_vector(constants, frame))
     z = times(rotation, constant_vector(constants, frame + 6))
     y = cross(z, x)
-    sine, cosine = sine_and_cosine(load(state, rows.ANGLE))
+    sine, cosine = sine_and_cosine(_from_parent(robot, constants, joint, rows.ANGLE))
     rotation = add(scale(x, cosine), scale(y, sine)), sub(scale(y, cosine), scale(x, sine)), z
     axis = z, cross(origin, z)
     _store_spatial(skip(scratch, scratch_rows(joint)), _AXIS, axis)
-    gained = scale_spatial(axis, load(state, rows.SPEED))
+    gained = scale_spatial(axis, _from_parent(robot, constants, joint, rows.SPEED))
     swept = cross(velocity[0], gained[0]), add(cross(velocity[0], gained[1]), cross(velocity[1], gained[0]))
     return rotation, origin, add_spatial(velocity, gained), add_spatial(acceleration, swept)
 
@@ -159,6 +172,12 @@ def _end_of(constants: Rows, joint: int, stretch: Lane, motion: Motion) -> Vecto
     return add(
         motion[1], times(motion[0], scale(constant_vector(constants, _link_at(joint) + model.END), stretch))
     )
+
+
+@inline
+def _past_stop(robot: Rows, constants: Rows, joint: int) -> Lane:
+    angle, link = _from_parent(robot, constants, joint, rows.ANGLE), _link_at(joint)
+    return angle - servo.clip(angle, splat(constants[link + model.LOWER]), constants[link + model.UPPER])
 
 
 @inline
@@ -192,7 +211,7 @@ def _servo(robot: Rows, constants: Rows, joint: int) -> tuple[Lane, Lane]:
     _accumulate(state, rows.LOAD, heating)
     _accumulate(state, rows.LOAD_SQUARED, heating * heating)
 
-    past_stop = angle - servo.clip(angle, splat(constants[link + model.LOWER]), constants[link + model.UPPER])
+    past_stop = _past_stop(robot, constants, joint)
     stop = where(absolute(past_stop) < 1e-9, 0.0, rated * _STOP_STIFFNESS)
     damping = damping + 2.0 * step_time * stop
     return drive - damping * speed - stop * past_stop, load(robot, rows.ROTOR_INERTIA) + step_time * damping
@@ -205,8 +224,30 @@ def _inward(robot: Rows, scratch: Rows, constants: Rows, joint: int, body: Body)
     kept = skip(scratch, scratch_rows(joint))
     axis = _load_spatial(kept, _AXIS)
     momentum = inertia_times(body[0], axis)
-    per_inertia = 1.0 / (dot_spatial(axis, momentum) + servo_inertia)
-    own_acceleration = (torque - dot_spatial(axis, body[1])) * per_inertia
+    inertia = dot_spatial(axis, momentum) + servo_inertia
+    return _eliminate(kept, body, momentum, inertia, torque - dot_spatial(axis, body[1]))
+
+
+@inline
+def _inward_linked(robot: Rows, scratch: Rows, constants: Rows, joint: int, thigh: Body, shank: Body) -> Body:
+    """`_inward` for a joint that moves two bodies along two axes: the shank's is a pure translation."""
+    torque, servo_inertia = _servo(robot, constants, joint)
+    knee_stop = constants[_link_at(joint + 1) + model.STALL_TORQUE] * _STOP_STIFFNESS
+    torque = torque + _past_stop(robot, constants, joint + 1) * knee_stop
+    kept = skip(scratch, scratch_rows(joint))
+    turn, knee = _load_spatial(kept, _AXIS), _load_spatial(skip(scratch, scratch_rows(joint + 1)), _AXIS)
+    carry = zero(), sub(turn[1], knee[1])
+    _store_spatial(kept, _AXIS, carry)
+    turned, carried = inertia_times(thigh[0], turn), inertia_times(shank[0], carry)
+    inertia = dot_spatial(turn, turned) + dot_spatial(carry, carried) + servo_inertia
+    torque = torque - dot_spatial(turn, thigh[1]) - dot_spatial(carry, shank[1])
+    return _eliminate(kept, _join(thigh, shank), add_spatial(turned, carried), inertia, torque)
+
+
+@inline
+def _eliminate(kept: Rows, body: Body, momentum: Spatial, inertia: Lane, torque: Lane) -> Body:
+    per_inertia = 1.0 / inertia
+    own_acceleration = torque * per_inertia
     response = scale_spatial(momentum, 0.0 - per_inertia)
     _store_spatial(kept, _RESPONSE, response)
     store(kept, _OWN_ACCELERATION, own_acceleration)
@@ -220,7 +261,11 @@ def _foot(
     """The last link holds on to floor and joist at once. `state` is the rows of the leg's first joint."""
     knee, velocity, stride = motion[1], motion[2], rows.PER_JOINT
     grip = load_vector(state, rows.FLOOR_GRIP, stride)
-    body, force, grip = press(ground, body, velocity, floor_touch(ground, foot, radius), radius, grip)
+    # Two copies, so that the compiler can drop the level floor's zeros.
+    if is_rough(ground):
+        body, force, grip = press(ground, body, velocity, rough_touch(ground, foot, radius), radius, grip)
+    else:
+        body, force, grip = press(ground, body, velocity, floor_touch(ground, foot, radius), radius, grip)
     store_vector(state, rows.FLOOR_GRIP, stride, grip)
 
     touch, grip = joist_touch(ground, knee, foot, radius), zero()
@@ -246,13 +291,18 @@ def _leg(robot: Rows, scratch: Rows, constants: Rows, hip: int, trunk: Motion) -
     store_vector(state, rows.FOOT_POSITION, rows.PER_JOINT, add(load_vector(robot, rows.POSITION, 1), foot))
 
     radius = splat(constants[_link_at(hip + 2) + model.RADIUS])
-    body, force = _foot(state, scratch, _link_body(constants, hip + 2, one, third), third, foot, radius)
-    body = _join(
-        _inward(robot, scratch, constants, hip + 2, body), _link_body(constants, hip + 1, stretch, second)
-    )
+    body = _link_body(robot, constants, hip + 2, one, third)
+    body, force = _foot(state, scratch, body, third, foot, radius)
+    shank = _inward(robot, scratch, constants, hip + 2, body)
+    thigh = _link_body(robot, constants, hip + 1, stretch, second)
     radius = splat(constants[_link_at(hip + 1) + model.RADIUS])
-    body, on_second = bump(scratch, body, second[2], second[1], third[1], radius)
-    body = _join(_inward(robot, scratch, constants, hip + 1, body), _link_body(constants, hip, one, first))
+    if constants[model.LINKAGE]:
+        thigh, on_second = bump(scratch, thigh, second[2], second[1], third[1], radius)
+        body = _inward_linked(robot, scratch, constants, hip + 1, thigh, shank)
+    else:
+        body, on_second = bump(scratch, _join(shank, thigh), second[2], second[1], third[1], radius)
+        body = _inward(robot, scratch, constants, hip + 1, body)
+    body = _join(body, _link_body(robot, constants, hip, one, first))
     radius = splat(constants[_link_at(hip) + model.RADIUS])
     body, on_first = bump(scratch, body, first[2], origin, second[1], radius)
     _accumulate(robot, rows.LIMB_FORCE, on_first + on_second)

@@ -18,7 +18,7 @@ MASS, CENTRE, LEAST_MOMENT, GYRATION_A, GYRATION_B, _BODY_SIZE = 0, 1, 4, 5, 8, 
 ORIGIN, FRAME, END = _BODY_SIZE, _BODY_SIZE + 3, _BODY_SIZE + 12
 RADIUS, STALL_TORQUE, BACK_EMF, LOWER, UPPER, LINK_SIZE = range(END + 3, END + 9)
 # The constants are the trunk's body, these, and then the links.
-STEP_TIME, STIFFNESS, EDGE_RADIUS, FIRST_EDGE = range(_BODY_SIZE, _BODY_SIZE + 4)
+STEP_TIME, STIFFNESS, LINKAGE, EDGE_RADIUS, FIRST_EDGE = range(_BODY_SIZE, _BODY_SIZE + 5)
 EDGES, EDGE_SIZE = 12, 6
 FIRST_LINK = FIRST_EDGE + EDGES * EDGE_SIZE
 
@@ -27,7 +27,8 @@ def flatten(robot: Robot, step_time: float) -> np.ndarray:
     stiffness = robot.mass * GRAVITY / (len(robot.legs) * _STANDING_SAG)
     radius = _TRUNK_ROUNDING * robot.trunk.size.min()
     edges = _box_edges() * (robot.trunk.size / 2 - radius)
-    parts: list = [_body(robot.trunk.inertia, np.eye(3)), [step_time, stiffness, radius], edges]
+    linkage = robot.settings.linkage is not None
+    parts: list = [_body(robot.trunk.inertia, np.eye(3)), [step_time, stiffness, linkage, radius], edges]
     for leg in robot.legs:
         parent = np.eye(3)
         for link in leg:

@@ -11,6 +11,8 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from sim_training.physics import rough
+
 Lane = Any
 """One float32 for each robot of a block."""
 Rows = Any
@@ -119,6 +121,39 @@ def _numpy_where(condition: Any, x: Any, y: Any) -> Any:
         return where(condition, x, y)
 
     return implementation if condition == _mask else None
+
+
+def _emit_scramble(builder: Any, *parts: Any) -> Any:
+    words = ir.VectorType(ir.IntType(32), WIDTH)
+    bits = words(None)
+    for part, factor in zip(parts, rough.HASH_FACTORS, strict=True):
+        # A diverged robot's place is no whole number, and converting that would be undefined.
+        sane = builder.fcmp_ordered("<", builder.fmul(part, part), _FLOATS([2.0**60] * WIDTH))
+        word = builder.fptosi(builder.select(sane, part, _FLOATS(None)), words)
+        bits = builder.add(bits, builder.mul(word, words([factor] * WIDTH)))
+    for shift, factor in rough.HASH_ROUNDS:
+        bits = builder.xor(bits, builder.lshr(bits, words([shift] * WIDTH)))
+        bits = builder.mul(bits, words([factor] * WIDTH))
+    return builder.sitofp(builder.lshr(bits, words([8] * WIDTH)), _FLOATS)
+
+
+_scramble, _floor = _elementwise(3, _emit_scramble), _llvm("floor")
+
+
+@overload(rough.scramble, jit_options={"forceinline": True})
+def _lane_scramble(column: Any, row: Any, seed: Any) -> Any:
+    def implementation(column: Any, row: Any, seed: Any) -> Any:
+        return _scramble(column, row, seed)
+
+    return implementation
+
+
+@overload(np.floor, jit_options={"forceinline": True})
+def _numpy_floor(x: Any) -> Any:
+    def implementation(x: Any) -> Any:
+        return _floor(x)
+
+    return implementation if x == _lane else None
 
 
 def _address(builder: Any, rows: Any, row: Any) -> Any:
