@@ -59,7 +59,8 @@ def export_policy(gait: Gait, network: Network, path: Path, training: dict[str, 
 
 
 def _to_onnx(whole: WholePolicy, example: tuple[Tensor, ...], names: list[str]) -> onnx.ModelProto:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for name in ("torch.onnx", "onnxscript"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
             whole,

@@ -17,6 +17,17 @@ class Network(nn.Module):
         return self.layers(features), memory
 
 
+class FirstFeatures(nn.Module):
+    """Leaves out a gait's `hidden_features`."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self._count = count
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features[:, : self._count]
+
+
 class LstmNetwork(Network):
     """One LSTM layer in front of `layers`. Its memory is the hidden state, then the cell state."""
 

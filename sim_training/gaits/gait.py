@@ -22,9 +22,12 @@ class Gait(nn.Module, ABC):
     """The sensors that it reads."""
     action_size: int
     memory_size: int
+    hidden_features = 0
+    """How many of the last features are for `propose` alone."""
     start_pose: Tensor
     lower: Tensor
     upper: Tensor
+    knee_limits: Tensor
     stall_torque: Tensor
 
     def __init__(self, robot: Robot, rate_hz: float, start_pose: np.ndarray, limits: CommandLimits) -> None:
@@ -32,7 +35,7 @@ class Gait(nn.Module, ABC):
         if rate_hz not in robot.settings.rates_hz:
             rates = " or ".join(f"{rate:g}" for rate in robot.settings.rates_hz)
             raise SkitterError(f"{robot.name}'s policies run at {rates} Hz, not {rate_hz:g}")
-        if (start_pose < robot.lower).any() or (start_pose > robot.upper).any():
+        if (robot.confine(start_pose) != start_pose).any():
             raise SkitterError(f"the start pose is outside {robot.name}'s joint limits")
         self.robot = robot
         self.rate_hz = rate_hz
@@ -41,6 +44,7 @@ class Gait(nn.Module, ABC):
         self.start_height = float(kinematics.body_height(robot, start_pose))
         stall_torque = [link.stall_torque for link in robot.links]
         self.keep(start_pose=start_pose, lower=robot.lower, upper=robot.upper, stall_torque=stall_torque)
+        self.keep(knee_limits=robot.knee_limits)
 
     def keep(self, **constants: ArrayLike) -> None:
         """Hold constants as float32 tensors, which export writes into the graph."""
@@ -58,11 +62,19 @@ class Gait(nn.Module, ABC):
     def act(self, action: Tensor, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """Joint targets within the robot's angle and step limits, and the next state."""
         wanted, memory = self.propose(action, features, state[:, self.joints :])
+        if self.robot.settings.linkage:
+            wanted = self._confine_knees(wanted)
         last, step = self.start_pose + state[:, : self.joints], self.robot.max_step(self.rate_hz)
         targets = torch.minimum(
             torch.maximum(last + (wanted - last).clamp(-step, step), self.lower), self.upper
         )
         return targets, torch.cat([targets - self.start_pose, memory], dim=1)
+
+    def _confine_knees(self, angles: Tensor) -> Tensor:
+        """As `Robot.confine`. The step limit then keeps each knee between its last angle and this one."""
+        hip, thigh, shank = angles.maximum(self.lower).minimum(self.upper).unflatten(1, (-1, 3)).unbind(2)
+        shank = shank.maximum(thigh + self.knee_limits[0]).minimum(thigh + self.knee_limits[1])
+        return torch.stack([hip, thigh, shank], dim=2).flatten(1)
 
     def clock(self, memory: Tensor) -> Tensor:
         """The sine and cosine of its phase, if it has one."""

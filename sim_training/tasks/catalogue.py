@@ -3,6 +3,7 @@
 from hal.errors import SkitterError
 from sim_training.tasks.command_free import COMMAND_FREE
 from sim_training.tasks.figure_eight import FIGURE_EIGHT
+from sim_training.tasks.gmbc import GMBC_TASKS
 from sim_training.tasks.joists import JOISTS
 from sim_training.tasks.pmtg import PMTG
 from sim_training.tasks.task import Task
@@ -14,6 +15,7 @@ TASKS: dict[str, Task] = {
     "figure-eight": FIGURE_EIGHT,
     "pmtg": PMTG,
     **COMMAND_FREE,
+    **GMBC_TASKS,
 }
 
 

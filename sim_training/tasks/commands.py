@@ -13,6 +13,8 @@ class CommandSettings(Settings):
     """Mean seconds between changes."""
     top_share: float = Field(default=0.2, ge=0, le=1)
     """The share of commands that ask for the top forward speed, which an even draw would never reach."""
+    straight: bool = False
+    """Ask only for the top forward speed."""
 
 
 class Commander:
@@ -21,6 +23,8 @@ class Commander:
     def __init__(self, settings: CommandSettings, limits: CommandLimits, count: int, tick: float) -> None:
         self._settings, self._tick = settings, tick
         self._lowest, self._highest = np.array([span for _, span in limits]).T
+        if settings.straight:
+            self._lowest = self._highest = self._highest * (1, 0, 0)
         self.command = torch.zeros(3, count).T
         self.heading = torch.zeros(count)
         """The direction in which each robot should be facing."""

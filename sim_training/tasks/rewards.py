@@ -80,9 +80,20 @@ def alive(outcome: Outcome) -> Tensor:
 
 
 @term
+def fall(outcome: Outcome) -> Tensor:
+    """Its weight is paid once, as the episode ends."""
+    return outcome.truth.fallen * outcome.gait.rate_hz
+
+
+@term
 def progress(outcome: Outcome) -> Tensor:
     """Speed along the heading, up to the commanded one."""
     return outcome.velocity[:, 0].minimum(outcome.command[:, 0])
+
+
+@term
+def forward_speed(outcome: Outcome) -> Tensor:
+    return outcome.velocity[:, 0]
 
 
 @term
@@ -132,6 +143,16 @@ def veer(outcome: Outcome) -> Tensor:
 @term
 def tilt(outcome: Outcome) -> Tensor:
     return 1 - outcome.truth.up[:, 2]
+
+
+@term
+def roll_and_pitch(outcome: Outcome) -> Tensor:
+    return outcome.truth.attitude[:, :2].abs().sum(1)
+
+
+@term
+def roll_and_pitch_rate(outcome: Outcome) -> Tensor:
+    return outcome.truth.table.spin[:, :2].abs().sum(1)
 
 
 @term

@@ -1,5 +1,6 @@
 """The true state of a batch of robots, as tensors. Rewards and critics read it; actors never do."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from torch import Tensor
 from sim_training.physics.joists import HEIGHT_GRID
 from sim_training.physics.table import Table
 
+_FALLEN_TILT = math.radians(60)
 _GRID_FORWARD, _GRID_LEFT = torch.tensor(HEIGHT_GRID.T, dtype=torch.float32)
 
 
@@ -48,6 +50,10 @@ class Truth:
         """The world's z axis in the body frame."""
         w, x, y, z = self.table.orientation.unbind(1)
         return columns(2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y))
+
+    @cached_property
+    def fallen(self) -> Tensor:
+        return self.up[:, 2] < math.cos(_FALLEN_TILT)
 
     @cached_property
     def attitude(self) -> Tensor:

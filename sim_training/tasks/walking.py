@@ -22,8 +22,6 @@ from sim_training.tasks.sensors import SensorSpans, SimulatedSensors
 from sim_training.tasks.truth import TableTensors, Truth
 from sim_training.worlds import WorldSpans, draw_world
 
-_FALLEN_TILT = math.radians(60)
-
 
 class WalkingSettings(Settings):
     robots: PositiveInt = 1024
@@ -56,6 +54,9 @@ class WalkingSettings(Settings):
 class WalkingEnv(Environment):
     """Its public tensors, and those of its parts, are its state; a checkpoint holds them all."""
 
+    has_critic = True
+    """A learner that has none saves the cost of its observations."""
+
     def __init__(self, gait: Gait, settings: WalkingSettings, engine: str, seed: int) -> None:
         robot, count = gait.robot, settings.robots
         super().__init__(count, gait.action_size)
@@ -68,6 +69,7 @@ class WalkingEnv(Environment):
         self._rng = np.random.default_rng(seed)
         # A servo hears its move when the last byte of it has left the wire.
         self._wire_delay = (np.argsort(np.argsort(robot.servo_ids)) + 1) * robot.settings.move_wire_time
+        self._ramp = self._tick * robot.settings.timed_moves
         self._terms = [name for name, weight in settings.rewards.items() if weight]
         self._weights = torch.tensor([settings.rewards[name] for name in self._terms])
         self._gaits = {"actor": gait}
@@ -90,6 +92,14 @@ class WalkingEnv(Environment):
         self.episode_length_buf[:] = torch.from_numpy(ages)
         self._sense(torch.zeros(self.num_envs, 3))
 
+    def restart_alike(self, groups: int) -> None:
+        """Start a whole episode for every robot. Each of the equal groups gets the same draw of worlds."""
+        draw = self._rng.bit_generator.state
+        for ids in np.split(np.arange(self.num_envs), groups):
+            self._rng.bit_generator.state = draw
+            self._reset(ids)
+        self._sense(torch.zeros(self.num_envs, 3))
+
     def watch(self, name: str, gait: Gait | None) -> None:
         """Add, or with None remove, the features of a gait that senses no more than the acting one."""
         self._gaits = {key: value for key, value in (self._gaits | {name: gait}).items() if value}
@@ -103,7 +113,7 @@ class WalkingEnv(Environment):
         targets, self.state = self.gait.act(actions, self._observations["actor"], self.state)
         self._push()
         position, velocity = table.position.clone(), table.velocity.clone()
-        self.engine.move(targets.numpy(), self.write_delay.numpy()[:, None] + self._wire_delay, self._tick)
+        self.engine.move(targets.numpy(), self.write_delay.numpy()[:, None] + self._wire_delay, self._ramp)
         self.engine.step(self._physics_steps)
         self.engine.locate_feet()
         diverged = torch.from_numpy(self.engine.diverged())
@@ -119,7 +129,7 @@ class WalkingEnv(Environment):
         self._tally_step(terms)
 
         lost = truth.attitude[:, 2].abs() > self.settings.max_heading_error
-        failed = ((truth.up[:, 2] < math.cos(_FALLEN_TILT)) | lost) & ~diverged
+        failed = (truth.fallen | lost) & ~diverged
         # Diverging is the engine's failure and not the policy's, so it is valued like running out of time.
         timed_out = ((self.episode_length_buf >= self.max_episode_length) | diverged) & ~failed
         done = failed | timed_out
@@ -197,5 +207,7 @@ class WalkingEnv(Environment):
         truth = truth or Truth(self._table, self.commander.heading)
         sensors = self._readings | {"command": self.commander.command}
         groups = {name: gait.observe(sensors, self.state) for name, gait in self._gaits.items()}
-        critic = true_state(truth, self.gait, self.state, self.commander.command, self.curriculum is not None)
-        self._observations = TensorDict(groups | {"critic": critic}, [self.num_envs])
+        if self.has_critic:
+            with_joists = self.curriculum is not None
+            groups["critic"] = true_state(truth, self.gait, self.state, self.commander.command, with_joists)
+        self._observations = TensorDict(groups, [self.num_envs])

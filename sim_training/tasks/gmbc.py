@@ -1,0 +1,127 @@
+"""De Jong's tasks for the Mini Pupper 2: a Bezier trot on rough ground, modulated by SAC or ARS."""
+
+import math
+
+from hal.description import load_robot
+from sim_training.gaits.bezier import THESIS_STEP, BezierGait, BezierSettings
+from sim_training.learners.ars import Ars, ArsSettings
+from sim_training.learners.contest import Contest
+from sim_training.learners.sac import Sac, SacSettings
+from sim_training.learners.scripted import Scripted
+from sim_training.learners.shape_search import SearchSettings, ShapeSearch
+from sim_training.tasks.commands import CommandSettings
+from sim_training.tasks.sensors import SensorSpans
+from sim_training.tasks.task import Task
+from sim_training.tasks.walking import WalkingEnv, WalkingSettings
+from sim_training.worlds import THESIS_ROUGHNESS, WorldSpans, training_spans
+
+_ROBOT = load_robot("minipupper2")
+_MASS_SPREAD = 0.2
+_FALL_COST = 500
+"""About what a fall forfeits of a 20 s episode. Neither a short rollout nor a discounted return sees that."""
+
+
+def per_second(forward: float, orientation: float, rate: float) -> dict[str, float]:
+    """From the weights of Tables 5.1 and 5.2, whose two penalties are paid again at every step."""
+    return {
+        "forward_speed": forward,
+        "roll_and_pitch": -orientation / THESIS_STEP,
+        "roll_and_pitch_rate": -rate / THESIS_STEP,
+    }
+
+
+REWARDS = {"stable": per_second(500, 2, 0.03), "fast": per_second(625, 0.5, 0.09)}
+
+
+class Trot(Task):
+    """The open-loop gait. Nothing is learned: training it only writes the policy file."""
+
+    gait: BezierSettings = BezierSettings()
+
+    def make_learner(self, engine: str, seed: int) -> Scripted:
+        return Scripted(BezierGait(_ROBOT, self.gait, modulated=False))
+
+
+class GmbcTask(Task):
+    course: str | None = "rough"
+    gait: BezierSettings = BezierSettings()
+    env: WalkingSettings
+
+    def make_env(self, engine: str, seed: int, modulated: bool = True) -> WalkingEnv:
+        return WalkingEnv(BezierGait(_ROBOT, self.gait, modulated), self.env, engine, seed)
+
+
+class GmbcSac(GmbcTask):
+    sac: SacSettings = SacSettings()
+
+    def make_learner(self, engine: str, seed: int) -> Sac:
+        return Sac(self.make_env(engine, seed), self.sac)
+
+
+class GmbcArs(GmbcTask):
+    gait: BezierSettings = BezierSettings(action_filter=0.7, still_steps=20)
+    ars: ArsSettings = ArsSettings()
+
+    def make_learner(self, engine: str, seed: int) -> Ars:
+        return Ars(Contest(self.make_env(engine, seed), self.ars.candidates), self.ars)
+
+
+class GmbcOpenLoop(GmbcTask):
+    search: SearchSettings = SearchSettings()
+
+    def make_learner(self, engine: str, seed: int) -> ShapeSearch:
+        env = self.make_env(engine, seed, modulated=False)
+        return ShapeSearch(Contest(env, self.search.candidates), self.gait, self.search)
+
+
+def _randomised_world() -> WorldSpans:
+    """The thesis's masses, friction and terrain, on top of all that we do not know about the robot."""
+    trunk = _MASS_SPREAD * _ROBOT.trunk.inertia.mass
+    thesis = {
+        "payload": (-trunk, trunk),
+        "link_mass": (1 - _MASS_SPREAD, 1 + _MASS_SPREAD),
+        "friction": (0.5, 1.5),
+        "roughness": (THESIS_ROUGHNESS, THESIS_ROUGHNESS),
+    }
+    return training_spans(_ROBOT).model_copy(update=thesis)
+
+
+def _fixed_world() -> WorldSpans:
+    """The middle of every span, on a level floor."""
+
+    def middles(spans: dict) -> dict:
+        return {name: middles(s) if isinstance(s, dict) else (sum(s) / 2,) * 2 for name, s in spans.items()}
+
+    return WorldSpans(**middles(_randomised_world().model_dump(exclude={"roughness"})))
+
+
+def _env(rewards: dict[str, float], robots: int, seconds: float, world: WorldSpans) -> WalkingSettings:
+    return WalkingSettings(
+        robots=robots,
+        episode_seconds=seconds,
+        max_heading_error=math.pi,
+        push_speed=0,
+        world=world,
+        # The proxy hands over one unfiltered sample a tick, so jolts come through whole.
+        sensors=SensorSpans(accel_noise=6.0, gyro_noise=0.4, slow_share=0, slow_period=0),
+        commands=CommandSettings(straight=True),
+        rewards=rewards | {"fall": -_FALL_COST},
+    )
+
+
+def _sac(rewards: dict[str, float]) -> GmbcSac:
+    return GmbcSac(default_steps=6_000_000, env=_env(rewards, 512, 20, _randomised_world()))
+
+
+def _ars(rewards: dict[str, float], world: WorldSpans) -> GmbcArs:
+    return GmbcArs(default_steps=40_000_000, env=_env(rewards, 33 * 16, 4, world))
+
+
+_BOTH_REWARDS = {name: (weight + REWARDS["fast"][name]) / 2 for name, weight in REWARDS["stable"].items()}
+GMBC_TASKS: dict[str, Task] = {
+    "trot": Trot(course="flat", default_steps=0),
+    **{f"gmbc-sac-{name}": _sac(rewards) for name, rewards in REWARDS.items()},
+    **{f"gmbc-ars-{name}": _ars(rewards, _randomised_world()) for name, rewards in REWARDS.items()},
+    "gmbc-ars-unrandomised": _ars(REWARDS["stable"], _fixed_world()),
+    "gmbc-open-loop": GmbcOpenLoop(default_steps=0, env=_env(_BOTH_REWARDS, 33 * 32, 5, _randomised_world())),
+}
