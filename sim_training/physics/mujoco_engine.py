@@ -57,13 +57,22 @@ class MujocoEngine(MirroredEngine):
         table, limit = self.table, self._drive_limit()
         self._ctrl[:] = drive = servo.clip(table.gain[:, None] * error, -limit, limit)
         torque = drive - self._back_emf() * table.speed
-        self._batch.step()
+        self._step_batch()
         table.position[:], table.orientation[:], table.angle[:] = np.split(self._qpos, [3, 7], axis=1)
         table.velocity[:], table.spin[:], table.speed[:] = np.split(self._qvel, [3, 6], axis=1)
         if self.robot.settings.linkage:
             for values in (table.angle, table.speed):
                 values[:, 2::3] += values[:, 1::3]
         return (torque, *self._sort_forces(self._forces.reshape(self.count, -1, 3)))
+
+    def _step_batch(self) -> None:
+        """MuJoCo crashes on looking up a height field at no place, so diverged robots step at the origin."""
+        if not (self._has_rough and (lost := self.diverged()).any()):
+            self._batch.step()
+            return
+        self._qpos[lost] = self._models[0].qpos0
+        self._batch.step()
+        self._qpos[lost] = np.nan
 
     def _compile(self, index: int) -> mujoco.MjModel:
         table, spec = self.table, mujoco.MjSpec()

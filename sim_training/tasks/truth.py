@@ -7,6 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from sim_training.physics import rough
 from sim_training.physics.joists import HEIGHT_GRID
 from sim_training.physics.table import Table
 
@@ -82,7 +83,11 @@ class Truth:
             self.past_nearest_joist(torch.stack([x, y]).permute(1, 2, 0)).abs()
             <= table.joist_width[:, None] / 2
         )
-        return on_joist * table.joist_height[:, None] - table.position[:, 2:]
+        ground = on_joist * table.joist_height[:, None]
+        if table.roughness.any():
+            parts = x, y, table.rough_seed[:, None], table.roughness[:, None]
+            ground = ground.maximum(torch.from_numpy(rough.surface(*map(Tensor.numpy, parts))[0]).float())
+        return ground - table.position[:, 2:]
 
     def past_nearest_joist(self, points: Tensor) -> Tensor:
         """How far (robots, n, 3) points are past the centre line of the joist nearest each."""

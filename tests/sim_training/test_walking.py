@@ -19,8 +19,8 @@ CLOSE_JOISTS = [
     "curriculum.joists={first=[0.22,0.25], spacing=[0.2,0.22], height=[0.03,0.04]}",
     "push_interval=0.5",
 ]
-OFF_BY_DEFAULT = ["world.link_mass=[0.8, 1.2]", "world.roughness=[0, 0.02]"]
-SETTINGS = override(TASKS["joists"].env, ["robots=16", *CLOSE_JOISTS, *OFF_BY_DEFAULT])
+SETTINGS = override(TASKS["joists"].env, ["robots=16", "world.link_mass=[0.8, 1.2]", *CLOSE_JOISTS])
+ROUGH = override(SETTINGS, ["world.roughness=[0.01, 0.02]"])
 
 
 def make_env(settings=SETTINGS, engine="lanes"):
@@ -47,7 +47,7 @@ def rollout(settings, engine="lanes", ticks=12):
 def figures_under(key, value):
     if isinstance(value, dict):
         return [pair for name, part in value.items() for pair in figures_under(f"{key}.{name}", part)]
-    return [(key, value)]
+    return [] if value is None else [(key, value)]
 
 
 def randomisation_settings(*keys):
@@ -106,7 +106,7 @@ def test_the_other_engines_feel_every_figure_that_they_model(engine, unmodelled)
 
 @pytest.mark.parametrize("engine", ENGINE_NAMES)
 def test_a_diverged_robot_is_reset_and_counted_and_never_reaches_the_learner(engine):
-    env = make_env(override(SETTINGS, ["robots=3"]), engine)
+    env = make_env(override(ROUGH, ["robots=3"]), engine)
     env.episode_length_buf[:] = 0
     env.engine.push(np.array([1]), (np.nan, 0, 0))
     observations, rewards, dones, extras = env.step(torch.zeros(3, 18))
@@ -142,7 +142,7 @@ def test_each_servo_hears_its_move_when_the_bus_has_carried_it():
 
 
 def test_truth_agrees_with_rotation_matrices_and_with_the_simulated_sensor():
-    table = make_env().engine.table
+    table = make_env(ROUGH).engine.table
     rotation = rotations.from_euler(0.3, -0.4, 0.9)
     table.orientation[:], table.position[:] = rotations.to_quaternion(rotation), (0.5, 0.1, 0.2)
     truth = Truth(TableTensors(table), torch.full((16,), 0.2))
