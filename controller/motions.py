@@ -91,7 +91,8 @@ class Ramp:
 class Hold:
     """The legs stay where they are. Once they have had time to arrive, each straining joint gives way.
 
-    It does so only a few times, because a joint that carries weight sinks a little each time.
+    It does so only a few times, because a joint that carries weight sinks a little each time. A joint that
+    is overpowered always does: it is sinking anyway, and at full current.
     """
 
     def __init__(self, targets: np.ndarray) -> None:
@@ -113,11 +114,8 @@ class Hold:
 
     def observe(self, joint: int, angle: float) -> None:
         error = self._targets[joint] - angle
-        if (
-            abs(error) > STRAINED_ERROR
-            and self._elapsed > self._arrives_at[joint]
-            and self._gives_left[joint]
-        ):
+        tolerated = STRAINED_ERROR if self._gives_left[joint] > 0 else BLOCKED_ERROR
+        if abs(error) > tolerated and self._elapsed > self._arrives_at[joint]:
             self._targets[joint] = angle + math.copysign(GENTLE_ERROR, error)
             self._gives_left[joint] -= 1
             self._arrives_at[joint] = self._elapsed + ARRIVAL_TIME

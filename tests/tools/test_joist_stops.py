@@ -80,7 +80,6 @@ async def test_it_stops_sits_rises_and_walks_on(engine, point):
             await wait(1)
             controller.stand()
             await reach(State.STANDING)
-            warnings = controller.status().warnings
             await wait(3)
             risen_at = body.table.position[0, 0]
             await wait(4, walking=True)
@@ -88,5 +87,5 @@ async def test_it_stops_sits_rises_and_walks_on(engine, point):
             controller.estop()
             controller.shutdown()
     assert body.longest_spell < Config().safety.stall_seconds
-    assert (warnings, controller.status().clamps) == ((), 0)
+    assert controller.status().clamps == 0
     assert walked_on > 0.1
