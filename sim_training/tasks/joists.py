@@ -28,20 +28,20 @@ class Joists(Task):
 
 JOISTS = Joists(
     course="joists-2x4",
-    default_steps=30_000_000,
+    default_steps=20_000_000,
     env=WalkingSettings(
         world=training_spans(_ROBOT),
         curriculum=CurriculumSettings(),
         rewards={
-            "alive": 1.0,
+            "alive": 2.0,
             "progress": 4.0,
             "sideways_speed": -1.0,
             "heading_error": -0.8,
-            "tilt": -1.5,
-            "spin": -0.02,
+            "tilt": -8.0,
+            "spin": -0.08,
             "collision": -0.3,
-            "airborne": -1.0,
-            "hot_load": -0.5,
+            "airborne": -6.0,
+            "hot_load": -0.7,
             "action_rate": -0.006,
             "action_size": -0.003,
         },
