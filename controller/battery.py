@@ -1,4 +1,4 @@
-"""The pack's state, from the supply voltage that servos report."""
+"""The pack's state, from the supply voltage that the servos or their board report."""
 
 from collections import deque
 
@@ -13,6 +13,8 @@ REST_TIME = 5.0
 HYSTERESIS = 0.02
 NO_PACK_SHARE = 2 / 3
 """Of `empty`. Anything lower is not a battery: the Pi is probably on a supply of its own."""
+USB_VOLTS = 5.5
+"""Nor is this, which a Mini Pupper on its USB-C lead may read."""
 
 
 class BatteryMonitor:
@@ -39,7 +41,7 @@ class BatteryMonitor:
         self._low = volts < pack.low * (1 + HYSTERESIS * self._low)
         if not self._low:
             return None
-        if volts < NO_PACK_SHARE * pack.empty:
+        if volts < max(NO_PACK_SHARE * pack.empty, USB_VOLTS):
             return Alarm(
                 Action.SIT, "battery", f"the servos get only {volts:.1f} V; is the battery switched on?"
             )

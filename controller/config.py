@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from hal.boards import BOARDS
+from hal.boards import BOARDS, choose_board
 from hal.description import robot_names
+from hal.errors import SkitterError
 from hal.settings import Settings, load_toml
 
 
@@ -35,6 +36,7 @@ Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
 class PortsConfig(Settings):
     serial: Place = Path("/dev/ttyAMA0")
     i2c: Place = Path("/dev/i2c-1")
+    proxy: Place = Path("/tmp/esp32-proxy.socket")
     turnaround_ms: Number = Field(default=0.0, ge=-0.4, le=1)
     """Added to the wait between sending a request to a servo and listening for its reply."""
 
@@ -85,23 +87,34 @@ class Config(Settings):
     robot: Annotated[str, _one_of(robot_names())] = "spiderpi"
     policy: Annotated[str, BeforeValidator(_not_blank)] | None = None
     """A shipped policy's name, or a file. None is the robot's default."""
-    board: Annotated[str, _one_of(list(BOARDS))] = "pi4"
+    board: Annotated[str, _one_of(list(BOARDS))] | None = None
+    """None is whichever is found on the ports, and in a simulation the robot's first."""
     socket: Place | None = None
     ports: PortsConfig = PortsConfig()
     imu: ImuConfig = ImuConfig()
     safety: SafetyConfig = SafetyConfig()
     recorder: RecorderConfig = RecorderConfig()
 
+    @model_validator(mode="after")
+    def _board_fits(self) -> "Config":
+        try:
+            choose_board(self.robot, self.board)
+        except SkitterError as error:
+            raise ValueError(error) from None
+        return self
+
 
 def load_config(path: Path) -> Config:
     """Relative paths start at the file's folder, since a service has no working directory of note."""
     config, here = load_toml(Config, path), path.parent
     folder = config.recorder.folder
+    ports = {key: here / value for key, value in config.ports if isinstance(value, Path)}
     is_file = config.policy and Path(config.policy).suffix
     return config.model_copy(
         update={
             "policy": str(here / Path(config.policy or "").expanduser()) if is_file else config.policy,
             "socket": config.socket and here / config.socket,
+            "ports": config.ports.model_copy(update=ports),
             "recorder": config.recorder.model_copy(update={"folder": folder and here / folder}),
         }
     )

@@ -47,7 +47,7 @@ class Controller:
         self._scheduler = Scheduler(robot, policy, simulated=devices.simulation is not None)
         self._safety = SafetyLayer(robot, devices.servos, dry_run)
         self._senses = Senses(devices)
-        self._watchdog = Watchdog(robot, config.safety)
+        self._watchdog = Watchdog(robot, config.safety, devices.servos)
         self._machine = StateMachine(
             robot, config.safety, self._safety, self._scheduler, self._senses, self._watchdog.servos
         )

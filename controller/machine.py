@@ -94,7 +94,13 @@ class StateMachine:
 
     def sit(self, reason: str) -> None:
         self._end_walk(reason)
-        if not self.powered:
+        servos = self._servos
+        if servos.left_holding and not (
+            self.powered or self.state is State.FAULT or servos.unsteady_joints()
+        ):
+            measured = servos.angles()
+            self._enter(State.SITTING, Ramp(self._robot, self._safety.arm(measured), measured=measured))
+        elif not self.powered:
             self._enter(State.FAULT if self.fault else State.LIMP)
         elif self.state is not State.SITTING:
             self._enter(State.SITTING, Ramp(self._robot, self._targets))
@@ -160,7 +166,7 @@ class StateMachine:
             return None, None
         duration = period + (self._motion.entry_time if isinstance(self._motion, Ramp) else 0)
         # A joint that gives way may lie outside its limits, or far off. Neither is a reason to count a clamp.
-        wanted = wanted.clip(self._robot.lower, self._robot.upper)
+        wanted = self._robot.confine(wanted)
         max_step = self._scheduler.max_step
         return None, self._safety.move(approach(self._targets, wanted, max_step), duration, max_step)
 

@@ -11,6 +11,8 @@ from hal.description import Robot
 from hal.devices import Devices, Quantity
 
 TRIES = 4
+FEEDBACK_TIME = 0.05
+"""Twice the age that a Mini Pupper's readings can have."""
 
 
 def release(robot: Robot, devices: Devices, clock: Clock) -> str:
@@ -21,15 +23,22 @@ def release(robot: Robot, devices: Devices, clock: Clock) -> str:
         return "no servo answers; nothing was moved"
     holding = [joint for joint, on in torque.items() if on]
     if not holding:
+        if devices.servos.boots_holding:  # A servo with no load may yet be switched on.
+            _go_limp(safety)
         return "no servo is holding; nothing was moved"
     if angles := _ask(safety, holding, Quantity.ANGLE):
         _lower(robot, safety, clock, angles)
-    safety.release()
-    for _ in range(REPEATS):
-        safety.exchange([], math.inf)()
+    _go_limp(safety)
+    clock.sleep(FEEDBACK_TIME)
     if stubborn := [joint for joint, on in _ask(safety, holding, Quantity.HOLDING).items() if on]:
         return f"lowered the robot, but {robot.joint_names[stubborn[0]]} is still holding"
     return f"lowered the robot and released {len(holding)} servos"
+
+
+def _go_limp(safety: SafetyLayer) -> None:
+    safety.release()
+    for _ in range(REPEATS):
+        safety.exchange([], math.inf)()
 
 
 def _ask(safety: SafetyLayer, joints: list[int], quantity: Quantity) -> dict[int, float]:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from controller.motions import approach
 from hal.description import Robot
 from hal.devices import Query, Reading, Servos
 
@@ -29,7 +30,7 @@ class SafetyLayer:
 
     def arm(self, measured: np.ndarray, joints: Sequence[int] | None = None) -> np.ndarray:
         """Allow moves of these joints, or of all. They start from the nearest pose within limits."""
-        self.targets = measured.clip(self._robot.lower, self._robot.upper)
+        self.targets = self._robot.confine(measured)
         self._joints, self._released = joints, False
         return self.targets
 
@@ -39,9 +40,8 @@ class SafetyLayer:
             raise RuntimeError("a move while limp would switch the servos on")
         if not np.isfinite(wanted).all():
             raise ValueError("a joint target is not a number")
-        lower = np.maximum(self._robot.lower, self.targets - max_step)
-        upper = np.minimum(self._robot.upper, self.targets + max_step)
-        self.targets = np.minimum(np.maximum(wanted, lower), upper)
+        # The last targets were within the limits, so confining these cannot lengthen a step.
+        self.targets = self._robot.confine(approach(self.targets, wanted, max_step))
         self.clamps += max(np.abs(self.targets - wanted).tolist()) > ROUNDING
         self._move = self.targets, duration
         return self.targets

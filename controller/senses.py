@@ -13,6 +13,8 @@ SIMULATED_INPUTS = ("joint_pos", "heights")
 
 class Sensed(NamedTuple):
     samples: np.ndarray | None
+    blind: bool
+    """Whether the IMU has been without a sample for longer than is normal."""
     imu_error: str | None
     key_pressed: bool
     host: HostHealth
@@ -27,6 +29,7 @@ class Senses:
         self._simulation = devices.simulation
         self._body_axes = (np.eye(3) if devices.imu_to_body is None else devices.imu_to_body).T
         self._host_health, self._host_due_at = HostHealth(), -np.inf
+        self._sample_due_at: float | None = None
         self.estimator = AttitudeEstimator(devices.imu.rate_hz)
         self.attitude, self.gyro, self.accel = np.zeros(3), np.zeros(3), np.array([0, 0, 9.81])
         self.simulated: dict[str, np.ndarray] = {}
@@ -52,7 +55,10 @@ class Senses:
             simulated["heights"] = self._simulation.heights().copy()
         if samples is not None and not len(samples):
             samples = None
-        return Sensed(samples, error, pressed, self._host_health, simulated)
+        if samples is not None or self._sample_due_at is None:
+            self._sample_due_at = now + self._imu.longest_gap
+        blind = samples is None and now >= self._sample_due_at
+        return Sensed(samples, blind, error, pressed, self._host_health, simulated)
 
     def take(self, sensed: Sensed) -> None:
         self.simulated = sensed.simulated

@@ -9,7 +9,7 @@ import numpy as np
 from controller.alarms import Action, Alarm
 from controller.config import SafetyConfig
 from hal.description import Robot
-from hal.devices import Quantity, Query, Reading
+from hal.devices import Quantity, Query, Reading, Servos
 
 ANGLES_PER_TICK = 2
 FOLLOW_UPS_PER_TICK = 2
@@ -23,6 +23,8 @@ STALL_ERROR = 0.2
 STALL_TRAVEL = 0.04
 STALL_FORGIVENESS = 0.25
 STEADY_TRAVEL = 0.03
+LEFT_HOLDING_READS = 10
+"""In a row, so that a stale reading just after going limp does not count."""
 
 
 @dataclass(slots=True)
@@ -43,8 +45,13 @@ class _Servo:
 class ServoMonitor:
     """A servo that looks wrong is asked again every tick, until it is cleared or found at fault."""
 
-    def __init__(self, robot: Robot, limits: SafetyConfig) -> None:
+    def __init__(self, robot: Robot, limits: SafetyConfig, bus: Servos) -> None:
         self._limits = limits
+        health = [quantity for quantity in (Quantity.VOLTS, Quantity.CELSIUS) if quantity in bus.quantities]
+        self._health = [(joint, quantity) for joint in range(len(robot.joint_names)) for quantity in health]
+        self._boots_holding = self._watching_torque = bus.boots_holding
+        self._holding_reads = 0
+        self._shared_supply = not bus.servos_measure_volts
         self._servos = [_Servo(name) for name in robot.joint_names]
         self._angle_turn = self._health_turn = self._ticks = 0
         self._follow_ups: dict[int, Quantity] = {}  # The one that has waited longest is first.
@@ -52,24 +59,40 @@ class ServoMonitor:
         self._unanswered_ticks = self._failed_ticks = 0
         self._port_error = ""
 
+    @property
+    def left_holding(self) -> bool:
+        """Whether servos that we have not switched on are carrying the robot."""
+        return self._holding_reads >= LEFT_HOLDING_READS
+
     def queries(self, all_angles: bool) -> list[Query]:
         """A short tick drops those at the end, so each kind takes its turn at the front."""
         count = len(self._servos)
         turns = range(self._angle_turn, self._angle_turn + (count if all_angles else ANGLES_PER_TICK))
         angles = [(turn % count, Quantity.ANGLE) for turn in turns]
-        needed = [angles[0], self._health_query(), *islice(self._follow_ups.items(), FOLLOW_UPS_PER_TICK)]
+        needed = [
+            angles[0],
+            self._health[self._health_turn],
+            *islice(self._follow_ups.items(), FOLLOW_UPS_PER_TICK),
+        ]
+        if self._watching_torque:
+            needed.append((angles[0][0], Quantity.HOLDING))
         self._ticks += 1
         front = self._ticks % len(needed)
         return list(dict.fromkeys(needed[front:] + needed[:front] + angles[1:]))
 
     def take(self, readings: list[Reading], targets: np.ndarray | None, now: float) -> None:
         """`targets` are what the servos are trying to reach: None if they are limp."""
+        if self._boots_holding:
+            self._watching_torque = targets is None
+            holding = any(value for _, quantity, value in readings if quantity is Quantity.HOLDING)
+            self._holding_reads = self._holding_reads + 1 if holding and targets is None else 0
+            readings = [reading for reading in readings if reading.quantity is not Quantity.HOLDING]
         answered = any(reading.value is not None for reading in readings)
         self._unanswered_ticks = 0 if answered else self._unanswered_ticks + 1
         self._failed_ticks = 0
         for joint, quantity, value in readings:
-            if (joint, quantity) == self._health_query():
-                self._health_turn += 1
+            if (joint, quantity) == self._health[self._health_turn]:
+                self._health_turn = (self._health_turn + 1) % len(self._health)
             elif quantity is Quantity.ANGLE and joint == self._angle_turn:
                 self._angle_turn = (joint + 1) % len(self._servos)
             if value is not None:
@@ -89,6 +112,9 @@ class ServoMonitor:
         elif self._unanswered_ticks >= BUS_SILENT_TICKS:
             reason = "no servo answers; check the power switch, the cable, and 'board' in the config"
             yield Alarm(Action.SIT, "servo bus", reason)
+        if self.left_holding:
+            reason = "the servos are holding a pose that skitter did not set; ask it to stand or to sit"
+            yield Alarm(Action.WARN, "left holding", reason)
         yield from self._alarms.values()
 
     def hottest(self) -> tuple[str, float] | tuple[None, None]:
@@ -106,10 +132,6 @@ class ServoMonitor:
     def angles(self) -> np.ndarray:
         return np.array([servo.angle for servo in self._servos], float)
 
-    def _health_query(self) -> Query:
-        turn, which = divmod(self._health_turn, 2)
-        return turn % len(self._servos), Quantity.CELSIUS if which else Quantity.VOLTS
-
     def _take_silence(self, joint: int, quantity: Quantity) -> None:
         servo = self._servos[joint]
         servo.misses += 1
@@ -123,6 +145,8 @@ class ServoMonitor:
         self, joint: int, quantity: Quantity, value: float, target: float | None, now: float
     ) -> None:
         servo = self._servos[joint]
+        if quantity is Quantity.VOLTS and self._shared_supply:
+            return
         servo.misses = 0
         self._follow_ups.pop(joint, None)
         self._alarms.pop((joint, "silent"), None)

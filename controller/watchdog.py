@@ -12,7 +12,7 @@ from controller.estimator import tilt
 from controller.senses import Sensed
 from controller.servo_monitor import ServoMonitor
 from hal.description import Robot
-from hal.devices import HostHealth, Quantity, Reading
+from hal.devices import HostHealth, Quantity, Reading, Servos
 
 IMU_COAST_TIME = 0.4
 """Long enough to reset the chip and set it up again."""
@@ -25,8 +25,8 @@ HOST_HOT_CELSIUS = 85.0
 
 
 class Watchdog:
-    def __init__(self, robot: Robot, limits: SafetyConfig) -> None:
-        self.servos = ServoMonitor(robot, limits)
+    def __init__(self, robot: Robot, limits: SafetyConfig, bus: Servos) -> None:
+        self.servos = ServoMonitor(robot, limits, bus)
         self.battery = BatteryMonitor(robot.settings.battery)
         self._limits = limits
         self._blind = Persistence(IMU_COAST_TIME, forgiveness=0.5)
@@ -60,7 +60,7 @@ class Watchdog:
 
     def _check_body(self, sensed: Sensed, attitude: np.ndarray, period: float) -> Iterator[Alarm]:
         self._imu_error = sensed.imu_error or self._imu_error
-        if self._blind.update(sensed.samples is None, period):
+        if self._blind.update(sensed.blind, period):
             yield Alarm(Action.SIT, "imu", self._imu_error or "the IMU gives no samples")
         elif sensed.samples is not None:
             self._imu_error = None

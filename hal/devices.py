@@ -19,6 +19,17 @@ class Quantity(StrEnum):
     VOLTS = "volts"
     CELSIUS = "celsius"
     HOLDING = "holding"
+    TRIM = "trim"
+    """The angle that the servo has stored, and itself adds to every target."""
+    LOAD = "load"
+    """Its drive, as a signed share of the most that it has."""
+
+
+class Answer(StrEnum):
+    CLEAR = "clear"
+    GARBLED = "garbled"
+    """As when two servos share an id. A board with a microcontroller reports that as silence."""
+    SILENT = "silent"
 
 
 Query = tuple[int, Quantity]
@@ -35,6 +46,14 @@ class Reading(NamedTuple):
 class Servos(Protocol):
     """Joints are in the description's order, and angles in radians. Each call may raise DeviceError."""
 
+    quantities: frozenset[Quantity]
+    """What `read` may be asked."""
+    boots_holding: bool
+    """Whether the robot switches its servos on by itself."""
+    servos_measure_volts: bool
+    """If not, the board does, and a voltage is no sign that a servo is there."""
+    possible_ids: range
+
     def move(self, targets: np.ndarray, duration: float, joints: Sequence[int] | None = None) -> None:
         """Send these joints, or all, to their targets in `duration` seconds. That switches them on."""
 
@@ -47,9 +66,20 @@ class Servos(Protocol):
         A query that goes unanswered through the host's own fault is left out.
         """
 
+    def probe(self, servo: int) -> Answer:
+        """Ask one id for its position, once, whether or not a joint has that id."""
+
+    def lone_id(self) -> int | None:
+        """The id of the only servo that is plugged in. None if there is none, or several."""
+
+    def change_id(self, old: int, new: int) -> None:
+        """Write a servo's flash, and check. Refused unless one servo has `old` and none has `new`."""
+
 
 class Imu(Protocol):
     rate_hz: float
+    longest_gap: float
+    """Seconds for which a healthy one may give no sample."""
 
     def read(self) -> np.ndarray:
         """The samples since the last call, oldest first: (n, 6), gyro then accel, SI, in the chip's axes.
@@ -94,3 +124,4 @@ class Devices:
     imu_to_body: np.ndarray | None = None
     """The rotation from the IMU's axes to the body's, or None while nobody has said how it is mounted."""
     simulation: SimulationSensor | None = None
+    board: str = ""

@@ -1,8 +1,10 @@
-"""The real ports: pyserial, smbus2 and RPi.GPIO."""
+"""The real ports: pyserial, smbus2, RPi.GPIO and the Mini Pupper's socket."""
 
 import errno
+import fcntl
 import os
 import select
+import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,13 +15,17 @@ from smbus2 import SMBus, i2c_msg
 from hal.errors import SkitterError
 
 WRITE_TIMEOUT = 0.05
+PROXY_TIMEOUT = 0.1
 
 
 class LinuxSerial:
     """After an error it opens the device again at the next call, so a port that comes back works."""
 
     def __init__(self, path: Path, baud: int) -> None:
-        self._port = serial.Serial(str(path), baud, timeout=0, write_timeout=WRITE_TIMEOUT, exclusive=True)
+        self._port = serial.Serial(None, baud, timeout=0, write_timeout=WRITE_TIMEOUT, exclusive=True)
+        self._port.rts = self._port.dtr = False  # Before opening, as the Pi 5 board's own software does.
+        self._port.port = str(path)
+        self._port.open()
 
     def write(self, data: bytes) -> None:
         try:
@@ -44,6 +50,53 @@ class LinuxSerial:
         if not self._port.is_open:
             self._port.open()
         return self._port
+
+
+class LinuxProxy:
+    """The proxy takes any number of clients and obeys the last, so a lock file keeps ours to one."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._socket: socket.socket | None = None
+        self._lock = _lock(Path(f"{path}.lock"))
+
+    def exchange(self, request: bytes) -> bytes:
+        try:
+            if self._socket is None:
+                self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+                self._socket.settimeout(PROXY_TIMEOUT)
+                self._socket.connect(str(self._path))
+            self._socket.send(request)
+            if reply := self._socket.recv(256):
+                return reply
+            raise OSError("it hung up")
+        except OSError as error:
+            self._hang_up()  # Otherwise a late reply would be taken for the next request's.
+            raise OSError(f"{self._path}: {error.strerror or error}") from None
+
+    def close(self) -> None:
+        self._hang_up()
+        os.close(self._lock)
+
+    def _hang_up(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket = None
+
+
+def _lock(path: Path) -> int:
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    try:
+        descriptor = os.open(path, flags)  # In /tmp, O_CREAT is refused on another user's file.
+    except FileNotFoundError:
+        descriptor = os.open(path, flags | os.O_CREAT)
+        os.fchmod(descriptor, 0o644)  # The service and its owner take turns with it.
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
 
 
 class LinuxI2c:
@@ -96,9 +149,10 @@ class PiGpio:
 
 
 class LinuxPorts:
-    def __init__(self, serial_path: Path, i2c_path: Path) -> None:
+    def __init__(self, serial_path: Path, i2c_path: Path, proxy_path: Path) -> None:
         self._serial_path = serial_path
         self._i2c_path = i2c_path
+        self._proxy_path = proxy_path
         self._opened = ExitStack()
 
     def serial(self, baud: int) -> LinuxSerial:
@@ -119,6 +173,15 @@ class LinuxPorts:
 
     def gpio(self) -> PiGpio:
         return PiGpio()
+
+    def proxy(self) -> LinuxProxy:
+        """It does not connect yet, so the proxy may start later."""
+        try:
+            port = LinuxProxy(self._proxy_path)
+        except OSError as error:
+            raise _cannot_open(self._proxy_path, error, "esp32-proxy", "skitter") from None
+        self._opened.callback(port.close)
+        return port
 
     def close(self) -> None:
         self._opened.close()

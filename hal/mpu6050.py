@@ -41,6 +41,7 @@ class Mpu6050:
     """It never waits for the chip: setting it up is spread over several calls of `read`."""
 
     rate_hz = 200.0
+    longest_gap = 0.0
 
     def __init__(self, i2c: I2cPort, clock: Clock) -> None:
         self._i2c, self._clock = i2c, clock

@@ -33,6 +33,11 @@ class GpioPort(Protocol):
     def read(self, pin: int) -> bool: ...
 
 
+class PacketPort(Protocol):
+    def exchange(self, request: bytes) -> bytes:
+        """One packet each way. After a failure, the next call connects afresh."""
+
+
 class Ports(Protocol):
     """Opens the ports that a board asks for: the operating system's, or emulated ones."""
 
@@ -41,6 +46,8 @@ class Ports(Protocol):
     def i2c(self) -> I2cPort: ...
 
     def gpio(self) -> GpioPort: ...
+
+    def proxy(self) -> PacketPort: ...
 
     def close(self) -> None:
         """Close all that were opened."""

@@ -45,7 +45,7 @@ class ServoChain:
                 stream += os.read(self._master, 4096)
             while len(stream) > 3 and len(stream) >= (size := stream[3] + 3):
                 (_, _, servo, _, command, *data, _), stream = stream[:size], stream[size:]
-                if (answer := self.servos.hear(servo, command, bytes(data), time.monotonic())) is not None:
+                for _, answer in self.servos.hear(servo, command, bytes(data), time.monotonic()):
                     fields = [servo, 3 + len(answer), command, *answer]
                     os.write(self._master, bytes([0x55, 0x55, *fields, ~sum(fields) & 0xFF]))
 

@@ -177,7 +177,7 @@ def _charts(timeline: Timeline, joints: list[str]) -> str:
             "<h2>Joints</h2><p>In degrees. Lines are the targets sent; dots are angles read back.</p>",
             f'<div class="pairs">{"".join(legs)}</div><h2>Health</h2>',
             draw("Battery, V", [timeline.trace("battery_volts")], 1),
-            draw("Servo temperatures, °C", heat, 10),
+            draw("Servo temperatures, °C", heat, 10) if any(len(t.values) for t in heat) else "",
             draw("Tick lateness, ms", [timeline.trace("lateness", scale=1000)], 1),
         ]
     )

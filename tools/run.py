@@ -54,7 +54,7 @@ def run_controller(config: Config, hal: str, chosen_socket: Path | None, dry_run
         )
         with closing(_open_devices(robot, config, hal, clock)) as devices:
             controller = Controller(robot, devices, clock, policy, config, dry_run=dry_run)
-            mode = f"{hal}, dry run" if dry_run else hal
+            mode = f"{hal}, {devices.board} board" + ", dry run" * dry_run
             log.info("%s (%s) is limp, with the policy %s", robot.name, mode, policy.name)
             log.info("listening on %s; recording to %s", path, writer.folder)
             asyncio.run(operate_until_signalled(controller, listener, writer))

@@ -18,7 +18,7 @@ def status_rows(status: StatusDict) -> dict[str, str]:
         "command": "vx {vx:+.2f} m/s, vy {vy:+.2f} m/s, yaw_rate {yaw_rate:+.2f} rad/s".format(**command),
         "attitude": f"roll {roll:+.1f}, pitch {pitch:+.1f}, yaw {yaw:+.1f} degrees",
         "battery": "not read yet" if volts is None else f"{volts:.1f} V",
-        "hottest": "not read yet" if celsius is None else f"{celsius:.0f} C, {status['hottest_joint']}",
+        "hottest": None if celsius is None else f"{celsius:.0f} C, {status['hottest_joint']}",
         "loop": f"{status['rate_hz']:g} Hz, {status['lateness'] * 1000:.1f} ms late, "
         f"{status['missed_ticks']} missed and {status['clamps']} clamped in {status['ticks']} ticks",
         "last stop": status["last_stop"],

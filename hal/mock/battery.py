@@ -4,7 +4,6 @@ import numpy as np
 
 from hal.description import Battery
 
-CAPACITY = 2.5 * 3600
 RESISTANCE = 0.06
 COMPUTER_CURRENT = 0.5
 
@@ -12,11 +11,11 @@ COMPUTER_CURRENT = 0.5
 class EmulatedBattery:
     """Set `rest_volts` to drain it, `resistance` to age it, or `capacity` to infinity for a bench supply."""
 
-    def __init__(self, pack: Battery, random: np.random.Generator) -> None:
+    def __init__(self, pack: Battery, random: np.random.Generator, amp_hours: float) -> None:
         self._pack = pack
         self.rest_volts = random.uniform(pack.rated, pack.full)
         self.resistance = RESISTANCE
-        self.capacity = CAPACITY
+        self.capacity = amp_hours * 3600
         """Coulombs between full and empty."""
         self.current = COMPUTER_CURRENT
 

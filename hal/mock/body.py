@@ -1,6 +1,6 @@
 """What the emulated devices need of a simulated robot."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -36,3 +36,14 @@ class SimulatedBody(Protocol):
 
     def heights(self) -> np.ndarray:
         """The policy input of that name."""
+
+
+@runtime_checkable
+class HandledBody(SimulatedBody, Protocol):
+    """One that the owner's hand can move."""
+
+    def place(self, joint: int, angle: float) -> None:
+        """Turn a limp joint."""
+
+    def turn(self, rate: tuple[float, float, float], seconds: float) -> None:
+        """Turn the trunk at this angular velocity, in its own frame, for that long and one more step."""

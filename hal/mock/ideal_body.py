@@ -9,6 +9,8 @@ from hal.kinematics import body_height
 GRAVITY = 9.81
 LOAD_PER_RADIAN = 8.0
 """Share of the stall torque, for each radian by which an obstacle keeps a joint from its set point."""
+WEIGHT_LOAD = 0.01
+"""What a joint that is switched on carries of the robot's weight."""
 
 
 class IdealBody:
@@ -20,6 +22,7 @@ class IdealBody:
         self._time = 0.0
         # Each ramp is its start time, end time, first angle and last angle. A limp joint's is flat.
         self._ramps = [(0.0, 0.0, angle, angle) for angle in robot.pose("sit").tolist()]
+        self._weight = np.zeros(len(self._ramps))
         self._obstacles: dict[int, tuple[float, float]] = {}
         self._gyro, self._accel = np.zeros(3), np.array([0, 0, GRAVITY])
         self._attitude = np.eye(3)
@@ -39,9 +42,11 @@ class IdealBody:
     def move(self, joint: int, angle: float, duration: float, delay: float) -> None:
         start = self._time + delay
         self._ramps[joint] = (start, start + duration, self._set_point(joint, start), angle)
+        self._weight[joint] = WEIGHT_LOAD
 
     def release(self, joint: int) -> None:
         self.place(joint, self._angle(joint))
+        self._weight[joint] = 0
 
     def set_supply(self, volts: float) -> None:
         """Its joints are as strong at any voltage."""
@@ -50,10 +55,10 @@ class IdealBody:
         return np.array([self._angle(joint) for joint in range(len(self._ramps))])
 
     def joint_loads(self) -> np.ndarray:
-        loads = np.zeros(len(self._ramps))
+        loads = self._weight.copy()
         for joint in self._obstacles:
             error = self._set_point(joint, self._time) - self._angle(joint)
-            loads[joint] = min(max(LOAD_PER_RADIAN * error, -1), 1)
+            loads[joint] = min(max(loads[joint] + LOAD_PER_RADIAN * error, -1), 1)
         return loads
 
     def inertial(self) -> tuple[np.ndarray, np.ndarray]:

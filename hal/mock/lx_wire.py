@@ -1,11 +1,12 @@
 """The one-wire servo bus behind the Pi's UART: wire time, the direction buffers, and line faults."""
 
-import errno
 from collections import deque
+from functools import reduce
 
 import numpy as np
 
 from hal.clock import Clock
+from hal.mock.line import FaultyLine
 from hal.mock.lx_servos import EmulatedServos
 
 BYTE_SECONDS = 10 / 115200
@@ -15,19 +16,17 @@ ROUNDING = 1e-9
 MAX_LENGTH_FIELD = 7
 
 
-class EmulatedWire:
+class EmulatedWire(FaultyLine):
     """A SerialPort. Bytes take effect when their time on the wire is over, if the buffers let them pass.
 
-    The attributes inject faults. `loss` and `corruption` are chances for each packet, in either direction.
+    Set `self_turning` for a wire with no enable pins, as behind a USB adapter.
     """
 
     def __init__(self, servos: EmulatedServos, clock: Clock, random: np.random.Generator) -> None:
-        self._servos, self._clock, self._random = servos, clock, random
-        self.loss = 0.0
-        self.corruption = 0.0
+        super().__init__(random)
+        self._servos, self._clock = servos, clock
         self.reply_delay = random.uniform(*REPLY_DELAY)
-        self.echo = False
-        self.unplugged = False
+        self.echo = self.self_turning = False
         self.bytes_written = 0
         self._sending = self._listening = False
         self._listening_since = 0.0
@@ -54,6 +53,10 @@ class EmulatedWire:
         received, self._received = self._received, b""
         return received
 
+    def due_at(self) -> float:
+        """When the next packet will have crossed."""
+        return min((_end(*packet) for packet in [*self._outgoing, *self._replies]), default=np.inf)
+
     def drain(self) -> None:
         if self._outgoing:
             self._clock.sleep(_end(*self._outgoing[-1]) - self._clock.now())
@@ -71,7 +74,7 @@ class EmulatedWire:
         while self._outgoing:
             start, data = self._outgoing.popleft()
             done = _bytes_done(start, data, now)
-            if done and self._sending and not self.unplugged:
+            if done and (self._sending or self.self_turning) and not self.unplugged:
                 self._reach_servos(start, data[:done])
             if done < len(data):
                 self._outgoing.appendleft((start + done * BYTE_SECONDS, data[done:]))
@@ -103,18 +106,17 @@ class EmulatedWire:
             frame = self._disturb(frame)
         if not frame.startswith(b"UU") or sum(frame[2:]) % 256 != 255:
             return
-        servo, command = frame[2], frame[4]
-        answer = self._servos.hear(servo, command, frame[5:-1], time)
-        if answer is not None:
-            fields = [servo, 3 + len(answer), command, *answer]
-            if reply := self._disturb(bytes([0x55, 0x55, *fields, 255 - sum(fields) % 256])):
+        command = frame[4]
+        if answers := self._servos.hear(frame[2], command, frame[5:-1], time):
+            replies = [_reply(servo, command, answer) for servo, answer in answers]
+            if reply := self._disturb(reduce(_talk_over, replies)):
                 self._replies.append((time + self.reply_delay, reply))
 
     def _reach_host(self, now: float) -> None:
         unfinished = []
         for start, reply in self._replies:
             done = _bytes_done(start, reply, now)
-            if self._listening and not self._sending:
+            if self.self_turning or (self._listening and not self._sending):
                 begun_too_soon = _bytes_done(
                     start - BYTE_SECONDS + 2 * ROUNDING, reply, self._listening_since
                 )
@@ -123,18 +125,15 @@ class EmulatedWire:
                 unfinished.append((start + done * BYTE_SECONDS, reply[done:]))
         self._replies = unfinished
 
-    def _disturb(self, frame: bytes) -> bytes:
-        if self.loss and self._random.random() < self.loss:
-            return b""
-        if self.corruption and self._random.random() < self.corruption:
-            damaged = bytearray(frame)
-            damaged[self._random.integers(len(frame))] ^= 1 << int(self._random.integers(8))
-            return bytes(damaged)
-        return frame
 
-    def _check_plug(self) -> None:
-        if self.unplugged:
-            raise OSError(errno.EIO, "Input/output error")
+def _reply(servo: int, command: int, data: bytes) -> bytes:
+    fields = [servo, 3 + len(data), command, *data]
+    return bytes([0x55, 0x55, *fields, 255 - sum(fields) % 256])
+
+
+def _talk_over(first: bytes, second: bytes) -> bytes:
+    """Two replies at once, the second a byte later. Either servo can pull the wire low."""
+    return bytes(a & b for a, b in zip(first + b"\xff", b"\xff" + second, strict=False))
 
 
 def _end(start: float, data: bytes) -> float:

@@ -23,16 +23,11 @@ RESET_SECONDS = 0.1
 NOISE_BLOCK = 4096
 
 
-class EmulatedMpu6050:
-    """An I2cPort. Its FIFO, its power states and its range, rate and filter settings are emulated.
+class ImuErrors:
+    """How one chip misreads. Set `body_to_chip` to mount it another way, or `frozen` to stop its readings."""
 
-    The attributes and `brown_out` inject faults. `error_rate` is the chance that a transfer breaks off.
-    """
-
-    def __init__(self, world: World, clock: Clock, random: np.random.Generator, sync: Callable[[], None]):
-        self._world, self._clock, self._random, self._sync = world, clock, random, sync
-        self.bus_hz = 100_000  # The Pi's default.
-        self.identity = 0x68
+    def __init__(self, random: np.random.Generator) -> None:
+        self._random = random
         self.error_rate = 0.0
         self.frozen = False
         self.body_to_chip = np.eye(3)
@@ -41,6 +36,26 @@ class EmulatedMpu6050:
             np.kron(np.eye(2), np.ones((3, 3))) * random.uniform(-1, 1, (6, 6)) * MAX_CROSS_AXIS
         )
         np.fill_diagonal(self.sensitivity, 1 + random.uniform(-1, 1, 6) * MAX_SCALE_ERROR)
+
+    def _misread(self, rows: list[list[float]]) -> np.ndarray:
+        in_chip_axes = np.array(rows).reshape(-1, 3).dot(self.body_to_chip.T).reshape(-1, 6)
+        return in_chip_axes.dot(self.sensitivity.T) + self.bias
+
+    def _breaks_off(self) -> bool:
+        return self.error_rate > 0 and self._random.random() < self.error_rate
+
+
+class EmulatedMpu6050(ImuErrors):
+    """An I2cPort. Its FIFO, its power states and its range, rate and filter settings are emulated.
+
+    The attributes and `brown_out` inject faults. `error_rate` is the chance that a transfer breaks off.
+    """
+
+    def __init__(self, world: World, clock: Clock, random: np.random.Generator, sync: Callable[[], None]):
+        super().__init__(random)
+        self._world, self._clock, self._sync = world, clock, sync
+        self.bus_hz = 100_000  # The Pi's default.
+        self.identity = 0x68
         self.resets = 0
         self._motion: list[list[float]] = []  # The body's steps that are not yet turned into samples.
         self._filtered: list[float] | None = None
@@ -59,7 +74,7 @@ class EmulatedMpu6050:
         self._begin(address)
         self._clock.sleep(3 * 9 / self.bus_hz)
         if self._breaks_off():
-            raise _no_acknowledge()
+            raise no_acknowledge()
         if register == 0x6B and value & 0x80:
             self.resets += 1
             self._power_on()
@@ -85,17 +100,14 @@ class EmulatedMpu6050:
             data = bytes(self._registers[register : register + count])
         self._clock.sleep((3 + count) * 9 / self.bus_hz)
         if broken:
-            raise _no_acknowledge()
+            raise no_acknowledge()
         return data
 
     def _begin(self, address: int) -> None:
         self._sync()
         self._make_samples()
         if address != 0x68 or self._clock.now() < self._busy_until:
-            raise _no_acknowledge()
-
-    def _breaks_off(self) -> bool:
-        return self.error_rate > 0 and self._random.random() < self.error_rate
+            raise no_acknowledge()
 
     def _power_on(self) -> None:
         self._registers = bytearray(128)
@@ -145,11 +157,10 @@ class EmulatedMpu6050:
         if len(self._noise) < len(rows):
             self._noise = self._random.standard_normal((NOISE_BLOCK + len(rows), 6)) * NOISE_DENSITY
         noise, self._noise = self._noise[: len(rows)], self._noise[len(rows) :]
-        in_chip_axes = np.array(rows).reshape(-1, 3).dot(self.body_to_chip.T).reshape(-1, 6)
-        sensed = in_chip_axes.dot(self.sensitivity.T) + self.bias + noise * FILTER_HZ[setting] ** 0.5
+        sensed = self._misread(rows) + noise * FILTER_HZ[setting] ** 0.5
         counts = np.minimum(np.maximum(np.rint(sensed * self._counts_per_unit), -32768), 32767)
         return counts.astype(">i2").tobytes()
 
 
-def _no_acknowledge() -> OSError:
+def no_acknowledge() -> OSError:
     return OSError(errno.EREMOTEIO, "Remote I/O error")

@@ -157,8 +157,8 @@ def test_a_reply_lost_to_our_own_oversleeping_is_not_blamed_on_the_servo(monkeyp
     assert bus.driver.read([(0, Quantity.ANGLE)], math.inf) == []
 
 
-@pytest.mark.parametrize("board", BOARDS)
-@pytest.mark.parametrize("fitted", BOARDS)
+@pytest.mark.parametrize("board", ["pi4", "pi4-old"])
+@pytest.mark.parametrize("fitted", ["pi4", "pi4-old"])
 def test_replies_need_the_right_revisions_listen_pin(board, fitted):
     assert (Bus(board, fitted).ask() is not None) is (board == fitted)
 

@@ -79,7 +79,7 @@ def test_a_read_over_a_real_serial_device(gpio, uart, monkeypatch):
         requests.append(os.read(uart.far_end, 6))
         os.write(uart.far_end, bytes.fromhex("55 55 01 05 1B 5C 2B 57"))
 
-    with closing(connect(ROBOT, Config(ports=uart.ports), RealClock())) as devices:
+    with closing(connect(ROBOT, Config(board="pi4", ports=uart.ports), RealClock())) as devices:
         servo = threading.Thread(target=answer)
         servo.start()
         (reading,) = devices.servos.read([(ROBOT.servo_ids.index(1), Quantity.VOLTS)], math.inf)
@@ -90,10 +90,10 @@ def test_a_read_over_a_real_serial_device(gpio, uart, monkeypatch):
 
 
 def test_a_second_controller_is_refused_before_it_touches_a_pin(gpio, uart):
-    with closing(connect(ROBOT, Config(ports=uart.ports), RealClock())):
+    with closing(connect(ROBOT, Config(board="pi4", ports=uart.ports), RealClock())):
         gpio.calls.clear()
         with pytest.raises(SkitterError, match="another program holds it"):
-            connect(ROBOT, Config(ports=uart.ports), RealClock())
+            connect(ROBOT, Config(board="pi4", ports=uart.ports), RealClock())
         assert gpio.calls == []
 
 
@@ -101,11 +101,11 @@ def test_without_rpi_gpio_the_error_names_the_extra_and_the_port_is_given_back(u
     monkeypatch.setitem(sys.modules, "RPi", None)
     for _ in range(2):
         with pytest.raises(SkitterError, match=r"skitter\[pi\]"):
-            connect(ROBOT, Config(ports=uart.ports), RealClock())
+            connect(ROBOT, Config(board="pi4", ports=uart.ports), RealClock())
 
 
 def test_missing_devices_are_named(tmp_path):
-    ports = LinuxPorts(tmp_path / "ttyAMA0", tmp_path / "i2c-1")
+    ports = LinuxPorts(tmp_path / "ttyAMA0", tmp_path / "i2c-1", tmp_path / "proxy")
     with pytest.raises(SkitterError, match="ttyAMA0: no such device; is the UART enabled"):
         ports.serial(115200)
     with pytest.raises(SkitterError, match="i2c-1: no such device; is I2C enabled"):

@@ -41,7 +41,7 @@ class Service:
         self.systemd.settimeout(PATIENCE)
         policy = write_policy(folder / "gait.onnx")
         (folder / "config.toml").write_text(
-            f"policy = '{policy}'\nports.serial = '{self.chain.port}'\nimu.forward = '+x'\n"
+            f"board = 'pi4'\npolicy = '{policy}'\nports.serial = '{self.chain.port}'\nimu.forward = '+x'\n"
         )
 
     def execute(self, setting):

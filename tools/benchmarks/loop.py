@@ -44,9 +44,8 @@ class _Meter:
         self.lateness: list[float] = []
         self._left_out = self._spent = 0.0
         self._leaving_out = False
-        calls = {emulation.wire: ("write", "read", "set_direction"), emulation.imu: ("write", "read")}
-        for owner, names in [*calls.items(), (clock, ("sleep",))]:
-            for name in names:
+        for owner in (emulation.wire, emulation.imu, clock):
+            for name in {"write", "read", "set_direction", "answer", "sleep"} & set(dir(owner)):
                 setattr(owner, name, partial(self._leave_out, getattr(owner, name)))
 
     def _leave_out(self, call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

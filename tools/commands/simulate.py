@@ -68,7 +68,9 @@ def evaluate(
         str | None, typer.Option(metavar="VX,VY,YAW", help="m/s, m/s, rad/s. Default: its top forward speed.")
     ] = None,
     payload: Annotated[float | None, typer.Option(metavar="KG", help="In place of a drawn one.")] = None,
-    board: Annotated[str, typer.Option(help="The expansion board to emulate.")] = "pi4",
+    board: Annotated[
+        str | None, typer.Option(help="To emulate: pi4 (the default), pi4-old or pi5 on a SpiderPi.")
+    ] = None,
     spacing: Annotated[float | None, typer.Option(metavar="METRES", help="Between joists' centres.")] = None,
     angle: Annotated[float | None, typer.Option(metavar="DEGREES", help="Turn the joists.")] = None,
     seed: Seed = 0,

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from controller.scheduler import Scheduler
+from hal.boards import choose_board
 from hal.errors import SkitterError
 from policies.policy import Policy
 from tools.cores import core_count
@@ -61,6 +62,7 @@ def evaluate(
     seed: int,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Scorecard:
+    choose_board(policy.robot.name, conditions.board)  # Its refusal comes before any trial.
     if objection := Scheduler(policy.robot, policy, simulated=True).objection(conditions.command):
         raise SkitterError(objection)
     jobs = [(conditions, number) for number in range(trials)]

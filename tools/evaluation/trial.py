@@ -12,10 +12,10 @@ from controller.config import Config
 from controller.loop import Controller
 from controller.status import State, Tick
 from controller.wiring import connect
+from hal.boards import choose_board
 from hal.clock import VirtualClock
 from hal.errors import SkitterError
 from hal.mock import emulate
-from hal.settings import validate
 from policies.metadata import Command
 from policies.policy import Policy
 from sim_training.physics import engine_class
@@ -34,13 +34,13 @@ class Conditions:
     engine: str = "pybullet"
     payload: float | None = None
     """kg; None draws one for each trial."""
-    board: str = "pi4"
+    board: str | None = None
+    """None is the robot's first."""
     wait: float = 0.0
     """Seconds of zero command before `command`, on the course's clock."""
 
     def __post_init__(self) -> None:
         engine_class(self.engine)
-        validate(Config, {"board": self.board}, "--board")
         if self.payload is not None and not 0 <= self.payload <= _MAX_PAYLOAD:
             raise SkitterError(f"--payload is in kg, from 0 to {_MAX_PAYLOAD}, not {self.payload:g}")
 
@@ -111,7 +111,7 @@ def run_trial(
 ) -> Walk:
     """A seed and number give the same world in every engine. `watch` sees the time and table each tick."""
     robot, clock, command = policy.robot, VirtualClock(), conditions.command
-    config = Config(board=conditions.board)
+    config = Config(robot=robot.name, board=choose_board(robot.name, conditions.board))
     world_seed, device_seed = np.random.SeedSequence([seed, number]).generate_state(2).tolist()
     # Whichever way it is told to go, the joists lie in its path.
     facing = -math.atan2(command.vy, command.vx)
