@@ -4,12 +4,14 @@ set -euo pipefail
 
 usage() {
   cat <<'TEXT'
-Usage: sudo systemd/install.sh [--dry-run] [--undo] [--user NAME] [--python PROGRAM] [--root FOLDER]
+Usage: sudo systemd/install.sh [--dry-run] [--undo] [--robot NAME] [--user NAME] [--python PROGRAM] [--root FOLDER]
 
   --dry-run         Show what would be done, and change nothing.
   --undo            Remove the service and bring back the vendor's software and boot settings.
+  --robot NAME      spiderpi or minipupper2. Default: minipupper2 if its esp32-proxy service is there.
   --user NAME       Who may command the robot. Default: whoever called sudo.
-  --python PROGRAM  Python 3.11 or newer, for the service's environment. Default: python3.
+  --python PROGRAM  Python 3.11 or newer, for the service's environment. Default: python3, or where
+                    that is older, as on Ubuntu 22.04, python3.11 from apt.
   --root FOLDER     Work on the system under FOLDER. Nothing is started, and apt is not run.
 
 Example: sudo systemd/install.sh --dry-run
@@ -21,12 +23,13 @@ fail() {
   exit 1
 }
 
-dry_run=false undo=false operator=${SUDO_USER:-} python=python3 root=
+dry_run=false undo=false operator=${SUDO_USER:-} python= root= robot=
 while (($#)); do
   case $1 in
-    --user | --python | --root) [[ -n ${2:-} ]] || fail "$1 needs a value" ;;&
+    --robot | --user | --python | --root) [[ -n ${2:-} ]] || fail "$1 needs a value" ;;&
     --dry-run) dry_run=true ;;
     --undo) undo=true ;;
+    --robot) robot=$2 && shift ;;
     --user) operator=$2 && shift ;;
     --python) python=$2 && shift ;;
     --root) root=$(realpath -- "$2") && root=${root%/} && shift ;;
@@ -39,6 +42,7 @@ done
 here=$(dirname -- "$(realpath -- "$0")")
 units=$root/etc/systemd/system
 power_rule=$root/etc/polkit-1/rules.d/50-skitter.rules
+old_power_rule=$root/etc/polkit-1/localauthority/50-local.d/50-skitter.pkla
 home=$root/opt/skitter
 # What was switched off or taken out, for --undo.
 disabled_units=$home/disabled-units
@@ -57,8 +61,11 @@ dtparam=uart0=on
 enable_uart=1
 dtparam=i2c_arm=on
 $END"
-CONFIG='# Settings of the skitter service. After a change: sudo systemctl restart skitter
-robot = "spiderpi"
+CONFIG='# Settings of the skitter service. After a change: sudo systemctl restart skitter'
+SPIDERPI_CONFIG='robot = "spiderpi"
+
+# The board is found at each start. To skip the search, name it: pi5, pi4 or pi4-old.
+# board = "pi5"
 
 # The robot stands but does not walk until it knows which axis of its IMU points forward. With the robot
 # limp, lift its front and watch the attitude in skitter console: pitch falls +x, pitch rises -x,
@@ -67,7 +74,9 @@ robot = "spiderpi"
 # The vendor's programs that open the servo port, and its key script, whose long press erases the Wi-Fi
 # settings. Their units' names differ between images, so they are also found by what they run.
 VENDOR_PROGRAMS='^ExecStart=.*[/ ](SpiderPi|joystick|hw_button_scan)\.py'
-RIVAL_UNITS=(spiderpi.service hw_button_scan.service hciuart.service)
+SPIDERPI_RIVALS=(spiderpi.service hw_button_scan.service hciuart.service serial-getty@ttyAMA0.service)
+# The vendor's gait, and the two units that would start it again.
+MINIPUPPER2_RIVALS=(robot.service web-controller.service restart_joy.service)
 reboot_needed=false
 
 run() {
@@ -110,20 +119,42 @@ own_boot_settings() {
   sed "/^$BEGIN\r\?$/,/^$END\r\?$/d" -- "$boot/config.txt"
 }
 
+is_recent() {
+  "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+}
+
+choose_robot() {
+  local folder found=spiderpi
+  for folder in "$root"/{etc,lib,usr/lib}/systemd/system; do
+    [[ ! -e $folder/esp32-proxy.service && ! -L $folder/esp32-proxy.service ]] || found=minipupper2
+  done
+  robot=${robot:-$found}
+  [[ $robot =~ ^(spiderpi|minipupper2)$ ]] || fail "unknown robot $robot; choose spiderpi or minipupper2"
+  [[ $robot == spiderpi || $found == minipupper2 ]] ||
+    fail "there is no esp32-proxy.service; install the vendor's mini_pupper_2_bsp first"
+}
+
 check_system() {
   [[ -n $root || $EUID == 0 ]] || $dry_run || fail "run it with sudo, or with --dry-run"
   [[ -f $boot/config.txt && -f $boot/cmdline.txt ]] ||
     fail "no config.txt and cmdline.txt in $root/boot/firmware or $root/boot: this is not a Raspberry Pi's system"
   $undo && return
-  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
+  choose_robot
+  if [[ -z $python ]]; then
+    if is_recent python3; then python=python3; else python=python3.11; fi
+  elif ! is_recent "$python"; then
     fail "$python is not Python 3.11 or newer; name one that is with --python"
+  fi
   [[ -z $operator ]] || cut -d: -f1 -- "$root/etc/passwd" | grep -xF -- "$operator" >/dev/null ||
     fail "there is no user $operator"
 }
 
 install_program() {
   # vqf and RPi.GPIO are built from source on a Pi. polkit lets the service power off.
-  local packages=(g++ polkitd python3-dev python3-venv)
+  local family=python3 extras=
+  [[ $python != python3.11 ]] || family=$python
+  [[ $robot != spiderpi ]] || extras='[pi]'
+  local packages=(g++ polkitd "$family" "$family-dev" "$family-venv")
   if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) != installed ]]; then
     live apt-get update
     live apt-get install --yes "${packages[@]}"
@@ -137,7 +168,7 @@ install_program() {
     "$here"/../{setup.cfg,pyproject.toml,constraints.txt,README.md,LICENSE} "$source"
   run chmod -R u=rwX,go=rX -- "$source"
   [[ ! -f $units/skitter.service ]] || live systemctl stop skitter.service
-  run "$home/venv/bin/pip" install --quiet --constraint "$source/constraints.txt" "${source}[pi]"
+  run "$home/venv/bin/pip" install --quiet --constraint "$source/constraints.txt" "$source$extras"
   run rm -rf -- "$source"
   run mkdir -p -- "$root/usr/local/bin"
   run ln -sfn /opt/skitter/venv/bin/skitter "$root/usr/local/bin/skitter"
@@ -164,16 +195,26 @@ free_the_buses() {
   fi
 }
 
+share_the_proxy() {
+  local addition=$units/esp32-proxy.service.d/skitter.conf
+  # Restarting the proxy now would throw every leg to its centre at full speed.
+  cmp -s -- "$here/esp32-proxy.conf" "$addition" || reboot_needed=true
+  copy "$here/esp32-proxy.conf" "$addition"
+  copy "$here/minipupper2.conf" "$units/skitter.service.d/minipupper2.conf"
+  copy "$here/skitter.pkla" "$old_power_rule"
+}
+
 stop_rivals() {
-  local found unit list
+  local unit list entry
   list=$(cat -- "$disabled_units" 2>/dev/null || true)
-  mapfile -t found < <(grep -lsE -- "$VENDOR_PROGRAMS" "$root"/{etc,lib,usr/lib}/systemd/system/*.service)
-  for unit in $(printf '%s\n' "${RIVAL_UNITS[@]}" "${found[@]##*/}" | sort -u); do
+  for unit in $(printf '%s\n' "$@" | sort -u); do
     [[ $(unit_files is-enabled "$unit" 2>/dev/null) == enabled ]] || continue
-    list=$(printf '%s\n' "$list" "$unit" | sort -u | grep .)
+    # Disabling a unit that is a link deletes the link, so only its target can enable it again.
+    entry=$(readlink -- "$units/$unit") && [[ $entry == /* ]] || entry=$unit
+    list=$(printf '%s\n' "$list" "$entry" | sort -u | grep .)
     put "$disabled_units" "$list"
-    switch_unit disable "$unit"
     live systemctl stop "$unit"
+    switch_unit disable "$unit"
   done
 }
 
@@ -181,17 +222,25 @@ install_all() {
   # The steps that can fail for want of a network come first, while the vendor's software still works.
   install_program
   install_account
-  [[ -e $root/etc/skitter/config.toml ]] || put "$root/etc/skitter/config.toml" "$CONFIG"
-  free_the_buses
-  stop_rivals
+  local found settings=$SPIDERPI_CONFIG
+  [[ $robot == spiderpi ]] || settings="robot = \"$robot\""
+  [[ -e $root/etc/skitter/config.toml ]] || put "$root/etc/skitter/config.toml" "$CONFIG"$'\n'"$settings"
+  if [[ $robot == spiderpi ]]; then
+    free_the_buses
+    mapfile -t found < <(grep -lsE -- "$VENDOR_PROGRAMS" "$root"/{etc,lib,usr/lib}/systemd/system/*.service)
+    stop_rivals "${SPIDERPI_RIVALS[@]}" "${found[@]##*/}"
+  else
+    share_the_proxy
+    stop_rivals "${MINIPUPPER2_RIVALS[@]}"
+  fi
   copy "$here/skitter.service" "$units/skitter.service"
   switch_unit enable skitter.service
   live systemctl daemon-reload
   if $reboot_needed; then
-    summary="Installed. Reboot for the UART and I2C settings; the robot then starts limp."
+    summary="Installed for the $robot. Reboot for the new settings; skitter then starts, and moves nothing."
   else
     live systemctl restart skitter.service
-    summary="Installed. The robot is limp; try: skitter ctl status"
+    summary="Installed for the $robot. The robot is limp; try: skitter ctl status"
   fi
 }
 
@@ -204,12 +253,13 @@ undo_all() {
   [[ ! -f $disabled_units ]] || while read -r unit; do
     switch_unit enable "$unit" || echo "$unit could not be enabled again" >&2
   done <"$disabled_units"
-  put "$boot/config.txt" "$(own_boot_settings)"
+  ! grep -q -- "^$BEGIN" "$boot/config.txt" || put "$boot/config.txt" "$(own_boot_settings)"
   if [[ -f $serial_console ]] && ! grep -qF -- "$(<"$serial_console")" "$boot/cmdline.txt"; then
     put "$boot/cmdline.txt" "$(<"$serial_console") $(<"$boot/cmdline.txt")"
   fi
   run rm -rf -- "$units/skitter.service" "$root"/etc/{sysusers.d,modules-load.d}/skitter.conf \
-    "$power_rule" "$root/usr/local/bin/skitter" "$home"
+    "$units"/{skitter.service.d/minipupper2,esp32-proxy.service.d/skitter}.conf \
+    "$power_rule" "$old_power_rule" "$root/usr/local/bin/skitter" "$home"
   live systemctl daemon-reload
   summary="Removed. Reboot to start the vendor's software, which may move the robot.
 Kept: /etc/skitter, /var/lib/skitter (calibration, recordings) and the skitter account that owns it."

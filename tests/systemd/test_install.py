@@ -1,12 +1,15 @@
 """The installer runs only against a made-up root, with the real systemctl and systemd-sysusers."""
 
 import configparser
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from controller.config import load_config
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"
 CONFIG_TXT = "dtparam=audio=on\n[cm4]\notg_mode=1\n"
@@ -17,6 +20,7 @@ VENDOR_UNITS = {
     "pad": "joystick.py",
     "hw_wifi": "hw_wifi.py",
 }
+PUPPER_UNITS = ["esp32-proxy", "robot", "web-controller", "restart_joy", "battery_monitor"]
 # Stands in for Python and pip, which would take minutes and a network.
 FAKE_PYTHON = """#!/bin/sh
 [ "$1" = -m ] || exit 0
@@ -38,7 +42,11 @@ def systemctl(root, *arguments):
 
 
 def enabled(root):
-    return {name for name in [*VENDOR_UNITS, "skitter"] if systemctl(root, "is-enabled", name) == "enabled\n"}
+    return {
+        name
+        for name in [*VENDOR_UNITS, *PUPPER_UNITS, "skitter"]
+        if systemctl(root, "is-enabled", name) == "enabled\n"
+    }
 
 
 def contents(root):
@@ -81,6 +89,48 @@ def test_it_installs_the_service_and_frees_the_buses(root):
     assert "\nskitter:" in (root / "etc/passwd").read_text()
     assert "login1.power-off" in (root / "etc/polkit-1/rules.d/50-skitter.rules").read_text()
     assert not (root.parent / "root").exists()
+    assert "[pi5]\ndtparam=uart0=on\n" in config
+    settings = load_config(root / "etc/skitter/config.toml")
+    assert (settings.robot, settings.board) == ("spiderpi", None)
+
+
+@pytest.fixture
+def pupper(root):
+    """Some of this vendor's units are links into a home folder."""
+    systemctl(root, "disable", *VENDOR_UNITS)
+    unit = "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n"
+    for name in PUPPER_UNITS:
+        path = f"/{'home/pi' if name == 'robot' else 'etc/systemd/system'}/{name}.service"
+        write(root / path[1:], unit)
+        systemctl(root, "enable", path if name == "robot" else name)
+    assert enabled(root) == set(PUPPER_UNITS)
+    return root
+
+
+def test_a_mini_pupper_keeps_its_proxy_and_boot_settings_and_gets_its_gait_back(pupper):
+    before = contents(pupper)
+    result = install(pupper)
+    assert result.returncode == 0 and "Reboot" in result.stdout, result.stderr
+    assert enabled(pupper) == {"skitter", "esp32-proxy", "battery_monitor"}
+    assert load_config(pupper / "etc/skitter/config.toml").robot == "minipupper2"
+    after = contents(pupper)
+    assert all(after[name] == before[name] for name in before if name.startswith("boot"))
+    assert b"Group=skitter" in after["etc/systemd/system/esp32-proxy.service.d/skitter.conf"]
+    assert "Reboot" not in install(pupper).stdout and contents(pupper) == after
+    assert install(pupper, "--undo").returncode == 0
+    assert enabled(pupper) == set(PUPPER_UNITS)
+    assert [name for name in contents(pupper) if "skitter" in name] == ["etc/skitter/config.toml"]
+
+
+def test_where_python3_is_too_old_it_takes_3_11(pupper):
+    programs = pupper.parent / "programs"
+    write(programs / "python3", "#!/bin/sh\nexit 1\n")
+    write(programs / "python3.11", FAKE_PYTHON)
+    for program in programs.iterdir():
+        program.chmod(0o755)
+    command, path = [SYSTEMD / "install.sh", "--root", pupper], f"{programs}:{os.environ['PATH']}"
+    result = subprocess.run(command, capture_output=True, text=True, env={"PATH": path})
+    assert result.returncode == 0 and "+ python3.11 -m venv" in result.stdout
 
 
 def test_an_upgrade_changes_nothing_else_and_keeps_settings_and_calibration(root):
@@ -129,6 +179,8 @@ def test_a_failed_download_leaves_the_vendors_software_running(root):
         (["--user", "nobody here"], "there is no user nobody here"),
         (["--python", "false"], "not Python 3.11 or newer"),
         (["--root", "."], "not a Raspberry Pi's system"),
+        (["--robot", "spot"], "unknown robot spot"),
+        (["--robot", "minipupper2"], "there is no esp32-proxy.service"),
         (["--force"], "unknown option --force"),
         (["--user"], "--user needs a value"),
     ],
@@ -144,6 +196,7 @@ def test_systemd_accepts_the_unit(tmp_path):
     # It insists that the programs exist, so point it at this environment's.
     text = (SYSTEMD / "skitter.service").read_text().replace("/opt/skitter/venv", sys.prefix)
     write(tmp_path / "skitter.service", text)
+    write(tmp_path / "skitter.service.d/minipupper2.conf", (SYSTEMD / "minipupper2.conf").read_text())
     command = ["systemd-analyze", "verify", "--recursive-errors=no", tmp_path / "skitter.service"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stdout + result.stderr) == (0, "")
