@@ -25,7 +25,7 @@ TICKS_PER_RADIAN = 550 / math.pi
 REACHABLE_TICKS = range(100, 924)
 """No leg can turn further. A servo that has never answered reads 0, plus its stored offset."""
 FULL_LOAD = 1000
-FROZEN_TIME = 0.1
+FROZEN_TIME = 0.2
 """The IMU's noise changes its reading 235 times a second, so it shows whether the cache is alive."""
 IMU_TO_BODY = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
 

@@ -10,15 +10,18 @@ from hal.description import load_robot
 from policies.metadata import sensor_sizes
 
 
-def write_policy(path, *, inputs=("attitude",), swing=0.2, gain=0.0, nan_after=None, **metadata):
+def write_policy(
+    path, *, made_for="spiderpi", inputs=("attitude",), swing=0.2, gain=0.0, nan_after=None, **metadata
+):
     """Targets are stand + swing * sin(0.3 * ticks) + gain * (sum of all sensors); the state counts ticks.
 
     With `nan_after`, the targets turn to NaN once that many ticks have passed.
     Other keywords replace entries of the metadata.
     """
-    robot = load_robot("spiderpi")
+    robot = load_robot(made_for)
+    joints = len(robot.joint_names)
     pose = np.array(metadata.get("start_pose", robot.pose("stand")))
-    sizes = {name: sensor_sizes(18)[name] for name in inputs} | {"state": 1}
+    sizes = {name: sensor_sizes(joints)[name] for name in inputs} | {"state": 1}
     constants = {"pose": pose[None], "swing": swing, "gain": gain, "pace": 0.3, "one": 1.0, "zero": 0.0}
     constants["last"] = 1e30 if nan_after is None else nan_after - 0.5
     nodes = [
@@ -43,7 +46,7 @@ def write_policy(path, *, inputs=("attitude",), swing=0.2, gain=0.0, nan_after=N
         nodes,
         "test",
         tensors(sizes),
-        tensors({"joint_targets": 18, "next_state": 1}),
+        tensors({"joint_targets": joints, "next_state": 1}),
         [numpy_helper.from_array(np.array(value, np.float32), name) for name, value in constants.items()],
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 18)])
@@ -54,9 +57,9 @@ def write_policy(path, *, inputs=("attitude",), swing=0.2, gain=0.0, nan_after=N
     steerable = {"vx": [-0.2, 0.3], "vy": [-0.1, 0.1], "yaw_rate": [-0.5, 0.5]}
     defaults = {
         "format": 1,
-        "robot": "spiderpi",
+        "robot": made_for,
         "joint_names": robot.joint_names,
-        "rate_hz": 25,
+        "rate_hz": robot.settings.rates_hz[0],
         "start_pose": pose.tolist(),
         "command_limits": steerable if "command" in inputs else {"vx": [0.4, 0.4]},
         "checks": [check],

@@ -14,6 +14,7 @@ from hal.mock import emulate
 
 ROBOT = load_robot("spiderpi")
 DRIVER = "driver"
+EVERY_BOARD = ("pi4", "pi5", "esp32")
 
 
 def joint(name):
@@ -21,15 +22,17 @@ def joint(name):
 
 
 class Harness:
-    def __init__(self, policy, config=None, seed=0, dry_run=False, **device_changes):
-        config = config or Config()
+    def __init__(self, policy, config=None, seed=0, dry_run=False, board=None, **device_changes):
+        self.description = robot = policy.robot
+        config = config or Config(robot=robot.name, board=board)
         self.clock = VirtualClock()
-        self.emulation = emulate(ROBOT, self.clock, seed=seed, board=config.board)
+        self.emulation = emulate(robot, self.clock, seed=seed, board=config.board)
         self.body, self.servos, self.wire = self.emulation.body, self.emulation.servos, self.emulation.wire
-        self.devices = replace(connect(ROBOT, config, self.clock, self.emulation), **device_changes)
+        self.devices = replace(connect(robot, config, self.clock, self.emulation), **device_changes)
+        self.board, self.names, self.rate_hz = self.emulation.board, robot.joint_names, policy.rate_hz
         self.ticks = []
         self.controller = Controller(
-            ROBOT, self.devices, self.clock, policy, config, observers=[self.ticks.append], dry_run=dry_run
+            robot, self.devices, self.clock, policy, config, observers=[self.ticks.append], dry_run=dry_run
         )
         self.command = None
         """While it is set, it is renewed before every tick of a walk."""
@@ -42,6 +45,15 @@ class Harness:
     @property
     def events(self):
         return [event for tick in self.ticks for event in tick.events]
+
+    def ticks_in(self, seconds):
+        return round(seconds * self.rate_hz)
+
+    async def wait(self, seconds):
+        await self.run(self.ticks_in(seconds))
+
+    async def seconds_until(self, condition, limit=16):
+        return await self.until(condition, self.ticks_in(limit)) / self.rate_hz
 
     async def run(self, ticks=1):
         for _ in range(ticks):

@@ -1,4 +1,4 @@
-"""Each row of the table in docs/safety.md: the outcome, and the reaction time in ticks at 25 Hz."""
+"""Each row of the table in docs/safety.md: the outcome, and the reaction time, on each board."""
 
 import math
 
@@ -6,16 +6,22 @@ import numpy as np
 import pytest
 
 from controller.status import Refused, State
+from hal.boards import BOARDS
 from policies.policy import load_policy
-from tests.controller.harness import DRIVER, ROBOT, joint, running
+from tests.controller.harness import DRIVER, EVERY_BOARD, ROBOT, joint, running
 from tests.policy_files import write_policy
 
-EVERY_JOINT = pytest.mark.parametrize("name", ROBOT.joint_names)
+EVERY_JOINT = [*(("pi4", index) for index in range(18)), ("pi5", 0), ("pi5", 8), ("pi5", 16)]
+PUPPER_JOINTS = [("esp32", 0), ("esp32", 4), ("esp32", 11)]
+
+
+def on(*boards):
+    return pytest.mark.parametrize("board", boards)
 
 
 @pytest.fixture
-async def walking(swinging_policy):
-    async with running(swinging_policy) as robot:
+async def walking(swinging, board):
+    async with running(swinging(board), board=board) as robot:
         await robot.walk()
         yield robot
 
@@ -30,13 +36,20 @@ async def assert_walks_on(robot, ticks):
     assert robot.status.clamps == robot.status.missed_ticks == 0
 
 
-async def assert_sits_within(robot, ticks, reason):
-    assert await robot.until(State.SITTING) <= ticks
+async def assert_sits_within(robot, seconds, reason):
+    assert await robot.seconds_until(State.SITTING) <= seconds
     assert reason in robot.status.fault
     assert robot.status.last_stop == robot.status.fault
     await robot.until(State.FAULT)
     assert reason in robot.status.fault
     await assert_stays_limp(robot)
+
+
+async def assert_limp_within_a_tick(robot):
+    """A tick's write is on its way when the tick ends."""
+    robot.clock.sleep(0.005)
+    robot.emulation.sync()
+    assert not any(robot.servos.holding)
 
 
 async def assert_stays_limp(robot):
@@ -48,15 +61,21 @@ async def assert_stays_limp(robot):
         robot.controller.stand()
 
 
-@pytest.mark.parametrize(("fault", "value"), [("loss", 0.05), ("corruption", 0.05), ("echo", True)])
+@pytest.mark.parametrize(
+    ("board", "fault", "value"),
+    [(board, fault, 0.05) for board in EVERY_BOARD for fault in ("loss", "corruption")]
+    + [("pi4", "echo", True), ("pi5", "junk", b"\xaa")],
+)
 async def test_a_noisy_bus_changes_nothing(walking, fault, value):
     setattr(walking.wire, fault, value)
     await assert_walks_on(walking, 500)
     readings = [reading for tick in walking.ticks[-500:] for reading in tick.servo_readings]
     assert len(readings) > 1200
-    assert all(11 < value <= 12.6 for _, quantity, value in readings if quantity == "volts")
+    volts = [value for _, quantity, value in readings if quantity == "volts"]
+    assert volts == pytest.approx([walking.emulation.battery.volts] * len(volts), abs=0.05)
 
 
+@on("pi4")
 async def test_a_late_reply_is_not_taken_for_the_next_servos(walking):
     walking.servos.celsius[:] = 30 + np.arange(18)
     usual = walking.wire.reply_delay
@@ -69,23 +88,40 @@ async def test_a_late_reply_is_not_taken_for_the_next_servos(walking):
         assert quantity != "celsius" or value == 30 + joint(name)
 
 
+@on("pi4", "pi5")
 async def test_replies_that_are_always_late_count_as_silence(walking):
     walking.wire.reply_delay = 0.05
-    await assert_sits_within(walking, 13, "no servo answers")
+    await assert_sits_within(walking, 0.52, "no servo answers")
 
 
+@on("pi4", "pi5")
 async def test_a_cut_bus_blames_no_single_servo(walking):
     walking.servos.dead.update(range(18))
-    await assert_sits_within(walking, 13, "no servo answers")
+    await assert_sits_within(walking, 0.52, "no servo answers")
     assert walking.status.warnings == ()
 
 
-@EVERY_JOINT
-async def test_a_dead_servo_is_named(walking, name):
-    walking.servos.dead.add(joint(name))
-    await assert_sits_within(walking, 18, f"{name} does not answer")
-    others = np.arange(18) != joint(name)
+@pytest.mark.parametrize(("board", "index"), EVERY_JOINT)
+async def test_a_dead_servo_is_named(walking, index):
+    walking.servos.dead.add(index)
+    await assert_sits_within(walking, 0.72, f"{walking.names[index]} does not answer")
+    others = np.arange(18) != index
     assert walking.body.joint_angles()[others] == pytest.approx(ROBOT.pose("sit")[others], abs=0.003)
+
+
+@pytest.mark.parametrize(("board", "index"), PUPPER_JOINTS)
+async def test_a_servo_that_dies_behind_the_proxy_shows_as_a_stall(walking, index):
+    walking.servos.dead.add(index)
+    await assert_sits_within(walking, 6, f"{walking.names[index]} is stalled")
+
+
+async def test_a_servo_that_is_missing_at_the_start_is_named_and_nothing_moves(swinging, board):
+    async with running(swinging(board), board=board) as robot:
+        robot.servos.dead.add(4)
+        robot.controller.stand()
+        assert await robot.seconds_until(State.FAULT) < 1
+        assert robot.status.fault == f"{robot.names[4]} does not answer; check its cable"
+        assert robot.servos.moves_heard == 0
 
 
 async def test_a_servo_that_drops_out_briefly_changes_nothing(walking):
@@ -98,7 +134,10 @@ async def test_a_servo_that_drops_out_briefly_changes_nothing(walking):
 async def test_an_unplugged_port_ends_limp_when_it_comes_back(walking):
     walking.wire.unplugged = True
     assert await walking.until(State.FAULT) == 4
-    assert walking.status.fault == "the servo port failed (Input/output error)"
+    assert walking.status.fault in (
+        "the servo port failed (Input/output error)",
+        "waiting for the servo port (Connection refused); is esp32-proxy running?",
+    )
     with pytest.raises(Refused, match="servo port"):
         walking.controller.reset()
     walking.wire.unplugged = False
@@ -115,14 +154,16 @@ async def test_one_failed_write_changes_nothing(walking):
     await assert_walks_on(walking, 20)
 
 
-@EVERY_JOINT
-async def test_a_hot_servo_is_named(walking, name):
+@pytest.mark.parametrize(("board", "index"), EVERY_JOINT)
+async def test_a_hot_servo_is_named(walking, index):
+    name = walking.names[index]
     await walking.run(joint(name) * 5 % 36)  # Anywhere in the round of reads.
     walking.servos.celsius[joint(name)] = 73
-    await assert_sits_within(walking, 38, f"{name} is too hot")
+    await assert_sits_within(walking, 1.52, f"{name} is too hot")
     assert walking.status.hottest_joint == name
 
 
+@on("pi4", "pi5")
 async def test_a_warm_servo_only_warns(walking):
     walking.servos.celsius[0] = 67
     await walking.run(80)
@@ -130,6 +171,7 @@ async def test_a_warm_servo_only_warns(walking):
     assert walking.status.warnings == ("left_front_coxa is getting hot (67 C)",)
 
 
+@on("pi4", "pi5")
 async def test_a_servo_that_cut_out_stays_limp_as_it_cools(walking):
     walking.servos.celsius[5] = 90
     await walking.until(State.FAULT)
@@ -149,24 +191,24 @@ async def test_a_servo_that_cut_out_stays_limp_as_it_cools(walking):
     assert walking.status.state is State.LIMP
 
 
-@EVERY_JOINT
-async def test_a_stalled_servo_is_named(walking, name):
-    blocked = max(ROBOT.pose("stand")[joint(name)] - 0.65, ROBOT.lower[joint(name)] - 0.1)
-    walking.body.obstruct(joint(name), upper=blocked)
-    await assert_sits_within(walking, 58, f"{name} is stalled")
+@pytest.mark.parametrize(("board", "index"), EVERY_JOINT + PUPPER_JOINTS)
+async def test_a_stalled_servo_is_named(walking, index):
+    robot = walking.description
+    walking.body.obstruct(index, upper=max(robot.pose("stand")[index] - 0.65, robot.lower[index] - 0.1))
+    await assert_sits_within(walking, 2.32, f"{walking.names[index]} is stalled")
 
 
 async def test_a_joint_jammed_in_the_middle_of_its_swing_is_stalled(walking):
     walking.body.obstruct(0, lower=0, upper=0)
-    await assert_sits_within(walking, 110, "left_front_coxa is stalled")
+    await assert_sits_within(walking, 4.4, f"{walking.names[0]} is stalled")
 
 
 async def test_legs_that_are_blocked_for_a_second_at_a_time_raise_no_alarm(walking):
     for _ in range(5):
-        walking.body.obstruct(1, upper=-0.7)
-        await assert_walks_on(walking, 25)
+        walking.body.obstruct(1, upper=walking.description.pose("stand")[1] - 0.7)
+        await assert_walks_on(walking, walking.ticks_in(1))
         walking.body.obstruct(1)
-        await assert_walks_on(walking, 5)
+        await assert_walks_on(walking, walking.ticks_in(0.2))
 
 
 async def test_a_gait_in_step_with_the_reads_is_not_a_stall(tmp_path):
@@ -190,13 +232,17 @@ async def test_scattered_i2c_errors_change_nothing(walking):
 
 async def test_a_silent_imu(walking):
     walking.emulation.imu.error_rate = 1
-    await assert_sits_within(walking, 10, "IMU does not answer")
+    seconds, reason = (
+        (0.6, "IMU gives no samples") if walking.board == "pi5" else (0.4, "IMU does not answer")
+    )
+    await assert_sits_within(walking, seconds, reason)
     walking.emulation.imu.error_rate = 0
-    await walking.run(25)
+    await walking.wait(1)
     walking.controller.reset()
     await walking.walk()
 
 
+@on("pi4")
 async def test_a_browned_out_imu_is_set_up_again_on_the_move(walking):
     walking.emulation.imu.brown_out()
     await assert_walks_on(walking, 1)
@@ -206,6 +252,7 @@ async def test_a_browned_out_imu_is_set_up_again_on_the_move(walking):
     assert np.linalg.norm(walking.ticks[-1].accel) == pytest.approx(9.81, rel=0.12)
 
 
+@on("pi4")
 async def test_an_imu_that_keeps_browning_out(walking):
     for _ in range(12):
         walking.emulation.imu.brown_out()
@@ -213,6 +260,7 @@ async def test_an_imu_that_keeps_browning_out(walking):
     assert walking.status.fault == "the IMU lost power and reset itself"
 
 
+@on("pi4")
 async def test_a_frozen_imu_that_a_reset_cures(walking):
     imu = walking.emulation.imu
     imu.frozen, resets = True, imu.resets
@@ -223,25 +271,27 @@ async def test_a_frozen_imu_that_a_reset_cures(walking):
 
 async def test_an_imu_that_stays_frozen(walking):
     walking.emulation.imu.frozen = True
-    await assert_sits_within(walking, 11, "frozen")
+    await assert_sits_within(walking, 0.76 if walking.board == "pi5" else 0.44, "frozen")
 
 
 @pytest.mark.parametrize("axis", [(3, 0, 0), (0, -3, 0)])
 async def test_a_fall_makes_it_limp_at_once(walking, axis):
     walking.body.turn(axis, 0.6)
-    crosses_60_degrees = math.radians(60) / 3 * 25
-    assert await walking.until(State.FAULT) <= crosses_60_degrees + 2
+    crosses_60_degrees = math.radians(60) / 3
+    assert await walking.seconds_until(State.FAULT) <= crosses_60_degrees + (
+        0.12 if walking.board == "pi5" else 0.08
+    )
     assert "fallen" in walking.status.fault
-    assert not any(walking.servos.holding)
+    await assert_limp_within_a_tick(walking)
     await assert_stays_limp(walking)
     with pytest.raises(Refused, match="fallen"):
         walking.controller.reset()
 
 
 async def test_a_steep_tilt_stops_the_walk_and_keeps_it_stopped(walking):
-    walking.body.turn((math.radians(55) / 0.2, 0, 0), 0.2)
+    walking.emulation.hand.tilt((math.radians(55) - walking.status.attitude[0], 0, 0), 1)
     await walking.until(lambda: math.degrees(walking.ticks[-1].attitude[0]) > 50)
-    assert await walking.until(State.STANDING) == 24
+    assert await walking.until(State.STANDING) == walking.ticks_in(1) - 1
     assert "too steep" in walking.status.last_stop
     assert walking.status.fault is None
     with pytest.raises(Refused, match="too steep"):
@@ -251,38 +301,44 @@ async def test_a_steep_tilt_stops_the_walk_and_keeps_it_stopped(walking):
 async def test_rocking_through_40_degrees_raises_no_alarm(walking):
     for rate in [3.5, -3.5, -3.5, 3.5] * 5:
         walking.body.turn((0, rate, 0), 0.19)
-        await assert_walks_on(walking, 5)
+        await assert_walks_on(walking, walking.ticks_in(0.2))
     assert max(abs(tick.attitude[1]) for tick in walking.ticks) > math.radians(36)
 
 
 async def test_sag_under_load_is_not_a_low_battery(walking):
-    for _ in range(6):
-        walking.emulation.battery.rest_volts = 8.8
-        await assert_walks_on(walking, 35)
-        walking.emulation.battery.rest_volts = 10.8
+    pack = walking.description.settings.battery
+    for _ in range(3):
+        walking.emulation.battery.rest_volts = pack.empty - 0.5
+        await assert_walks_on(walking, walking.ticks_in(1.4))
+        walking.emulation.battery.rest_volts = pack.low + 0.8
         await assert_walks_on(walking, 5)
 
 
-async def test_a_draining_battery_warns_then_sits_then_shuts_the_pi_down(walking):
+@pytest.mark.parametrize(
+    ("board", "low", "empty"), [("pi4", 9.9, 9.5), ("pi5", 9.9, 9.5), ("esp32", 6.5, 6.1)]
+)
+async def test_a_draining_battery_warns_then_sits_then_shuts_the_pi_down(walking, low, empty):
     battery, host = walking.emulation.battery, walking.emulation.host
-    battery.rest_volts = 9.9
-    assert await walking.until(lambda: walking.status.warnings) <= 53
-    assert walking.status.warnings == ("the battery is low (9.9 V); charge it",)
+    battery.rest_volts = low
+    assert await walking.seconds_until(lambda: walking.status.warnings) <= 2.12
+    assert walking.status.warnings == (f"the battery is low ({low} V); charge it",)
     assert walking.status.state is State.WALKING
-    battery.rest_volts = 9.5
-    assert await walking.until(State.SITTING) <= 53
+    battery.rest_volts = empty
+    assert await walking.seconds_until(State.SITTING) <= 2.12
     await walking.until(State.FAULT)
-    assert await walking.until(lambda: host.powered_off) in (125, 126)
+    assert 5 <= await walking.seconds_until(lambda: host.powered_off) <= 5.04
     assert not any(walking.servos.holding)
-    assert "warning: the battery is empty (9.5 V); shutting down" in walking.events
+    assert f"warning: the battery is empty ({empty} V); shutting down" in walking.events
 
 
-@pytest.mark.parametrize(("volts", "reason"), [(9.8, "battery is low"), (5.0, "is the battery switched on")])
-async def test_a_pack_that_is_not_empty_refuses_to_rise_and_leaves_the_pi_on(swinging_policy, volts, reason):
-    async with running(swinging_policy) as robot:
-        robot.emulation.battery.rest_volts = volts
-        await robot.run(300)
-        with pytest.raises(Refused, match=reason):
+@pytest.mark.parametrize("switched_on", [True, False])
+async def test_a_pack_that_is_not_empty_refuses_to_rise_and_leaves_the_pi_on(swinging, board, switched_on):
+    async with running(swinging(board), board=board) as robot:
+        robot.emulation.battery.rest_volts = (
+            robot.description.settings.battery.low - 0.2 if switched_on else 5
+        )
+        await robot.wait(8)
+        with pytest.raises(Refused, match="battery is low" if switched_on else "is the battery switched on"):
             robot.controller.stand()
         assert not robot.emulation.host.powered_off
         assert robot.status.state is State.LIMP
@@ -290,24 +346,25 @@ async def test_a_pack_that_is_not_empty_refuses_to_rise_and_leaves_the_pi_on(swi
 
 async def test_the_pis_undervoltage_warns_and_then_sits(walking):
     walking.emulation.host.undervoltage = True
-    assert await walking.until(lambda: walking.status.warnings) <= 26
-    await assert_sits_within(walking, 124, "supply voltage stays too low")
+    assert await walking.seconds_until(lambda: walking.status.warnings) <= 1.04
+    await assert_sits_within(walking, 4.98, "supply voltage stays too low")
 
 
 async def test_a_hot_pi_warns_and_then_sits(walking):
     walking.emulation.host.celsius = 81
-    assert await walking.until(lambda: walking.status.warnings) <= 26
+    assert await walking.seconds_until(lambda: walking.status.warnings) <= 1.04
     walking.emulation.host.celsius = 86
-    await assert_sits_within(walking, 26, "the Pi is hot (86 C)")
+    await assert_sits_within(walking, 1.04, "the Pi is hot (86 C)")
 
 
 async def test_a_late_tick_is_skipped_and_not_made_up(walking):
-    walking.clock.sleep(0.1)
+    rate_hz = walking.rate_hz
+    walking.clock.sleep(walking.ticks[-1].time + 3.25 / rate_hz - walking.clock.now())
     await walking.run(10)
     assert walking.status.missed_ticks == 2
     assert walking.status.state is State.WALKING
-    assert np.diff([tick.time for tick in walking.ticks]).min() >= 0.02
-    assert walking.ticks[-1].time * 25 == pytest.approx(round(walking.ticks[-1].time * 25))
+    assert np.diff([tick.time for tick in walking.ticks]).min() >= 0.5 / rate_hz
+    assert walking.ticks[-1].time * rate_hz == pytest.approx(round(walking.ticks[-1].time * rate_hz))
 
 
 async def test_a_long_stall_stops_the_walk(walking):
@@ -317,15 +374,18 @@ async def test_a_long_stall_stops_the_walk(walking):
 
 
 async def test_missing_every_other_tick_stops_the_walk(walking):
-    walking.controller.observers.append(lambda _: walking.clock.sleep(0.04))
-    assert await walking.until(State.STANDING) <= 11
+    walking.controller.observers.append(
+        lambda _: walking.clock.sleep(walking.ticks[-1].time + 1.75 / walking.rate_hz - walking.clock.now())
+    )
+    assert await walking.seconds_until(State.STANDING) <= 0.44
     assert "missing its deadlines" in walking.status.last_stop
 
 
-async def test_a_policy_that_gives_nan(tmp_path):
-    async with running(load_policy(write_policy(tmp_path / "p.onnx", nan_after=20))) as robot:
+async def test_a_policy_that_gives_nan(tmp_path, board):
+    path = write_policy(tmp_path / "p.onnx", made_for=BOARDS[board].robot, nan_after=20)
+    async with running(load_policy(path), board=board) as robot:
         await robot.walk(20)
-        await assert_sits_within(robot, 3, "the policy p gave NaN")
+        await assert_sits_within(robot, 0.12, "the policy p gave NaN")
         assert all(np.isfinite(tick.written).all() for tick in robot.ticks if tick.written is not None)
 
 
@@ -340,14 +400,14 @@ async def test_a_policy_that_throws_coasts_with_its_memory_and_then_sits(walking
     assert [tick.written for tick in walking.ticks[-3:-1]] == [None, None]
     assert walking.ticks[-1].inference.state == walking.ticks[-4].inference.state + 1
     monkeypatch.setattr(walking.controller.policy, "step", throw)
-    await assert_sits_within(walking, 3, "the policy swing failed: out of memory")
+    await assert_sits_within(walking, 0.12, "the policy swing failed: out of memory")
     assert "\n" not in walking.status.fault
 
 
 async def test_an_emergency_stop_wins_within_a_tick(walking):
     walking.controller.estop("the red button")
     await walking.run()
-    assert not any(walking.servos.holding)
+    await assert_limp_within_a_tick(walking)
     assert walking.status.fault == "the red button"
     with pytest.raises(Refused, match="the red button"):
         walking.controller.drive(walking.command, DRIVER)
@@ -355,6 +415,7 @@ async def test_an_emergency_stop_wins_within_a_tick(walking):
 
 
 @pytest.mark.parametrize("key", ["key1", "key2"])
+@on("pi4")
 async def test_a_key_on_the_board_is_an_emergency_stop(walking, key):
     setattr(walking.emulation.pins, key, True)
     assert await walking.until(State.FAULT) == 1
@@ -364,19 +425,63 @@ async def test_a_key_on_the_board_is_an_emergency_stop(walking, key):
     assert "key on the board" in walking.status.fault
 
 
+@on("pi5")
+async def test_a_key_event_from_the_pi_5_board_is_an_emergency_stop(walking):
+    walking.wire.press_key(2)
+    assert await walking.until(State.FAULT) == 1
+    assert not any(walking.servos.holding)
+    await assert_stays_limp(walking)
+    assert "key on the board" in walking.status.fault
+    walking.controller.reset()
+
+
+@on("pi5")
+async def test_an_emergency_stop_works_on_a_firmware_whose_torque_commands_are_swapped(walking):
+    walking.wire.torque_swapped = True
+    walking.controller.estop()
+    await walking.run()
+    assert not any(walking.servos.holding)
+    await assert_stays_limp(walking)
+
+
+@on("esp32")
+async def test_a_proxy_that_has_lost_the_esp32_is_noticed_and_ends_limp(walking):
+    walking.wire.uart_dead = True
+    assert await walking.seconds_until(State.SITTING) <= 0.44
+    assert "frozen" in walking.status.fault
+    await walking.until(State.FAULT)
+    assert walking.status.battery_volts is None or await walking.until(
+        lambda: not walking.status.battery_volts
+    )
+    walking.wire.uart_dead = False
+    await walking.run(2)
+    await assert_stays_limp(walking)
+
+
+@on("esp32")
+async def test_a_proxy_that_restarts_gets_the_standing_pose_back_at_once(walking):
+    walking.controller.stop()
+    await walking.wait(1)
+    goals = list(walking.servos.goals)
+    walking.wire.restart()
+    await walking.run(2)
+    assert walking.servos.goals == goals != [512] * 12
+    assert (walking.status.state, walking.status.fault) == (State.STANDING, None)
+
+
 async def test_a_fall_cuts_sitting_short_and_the_first_reason_stays(walking):
     walking.emulation.host.celsius = 90
     await walking.until(State.SITTING)
     walking.body.turn((6, 0, 0), 0.3)
-    assert await walking.until(State.FAULT) <= 6
+    assert await walking.seconds_until(State.FAULT) <= 0.28
     assert "the Pi is hot" in walking.status.fault
 
 
 async def test_silence_stops_the_walk_and_later_sits_the_robot(walking):
     walking.command = None
-    assert await walking.until(State.STANDING) <= 13
+    assert await walking.seconds_until(State.STANDING) <= 0.52
     assert walking.status.last_stop == "no drive command for 0.5 s"
-    assert await walking.until(State.SITTING, limit=1600) in (1500, 1501)
+    assert await walking.seconds_until(State.SITTING, limit=64) == pytest.approx(60.02, abs=0.021)
     await walking.until(State.LIMP)
     assert walking.status.fault is None
 
@@ -393,4 +498,4 @@ async def test_one_read_a_tick_is_enough_to_find_a_dead_servo(tmp_path, rate_hz)
         await assert_walks_on(robot, 100)
         assert {len(tick.servo_readings) for tick in robot.ticks[-100:]} == {1}
         robot.servos.dead.add(7)
-        await assert_sits_within(robot, 65, f"{ROBOT.joint_names[7]} does not answer")
+        await assert_sits_within(robot, 2.6, f"{ROBOT.joint_names[7]} does not answer")

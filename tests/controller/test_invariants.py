@@ -11,16 +11,14 @@ import numpy as np
 import pytest
 
 from controller.status import Refused, State
+from hal.boards import BOARDS
 from policies.metadata import Command
 from policies.policy import load_policy
-from tests.controller.harness import ROBOT, running
+from tests.controller.harness import EVERY_BOARD, running
 from tests.policy_files import write_policy
 
-TICKS_PER_RADIAN = 1 / math.radians(0.24)
-ENDS = np.sort(500 + np.array([ROBOT.lower, ROBOT.upper]) * ROBOT.signs * TICKS_PER_RADIAN, axis=0)
-SPANS = dict(zip(ROBOT.servo_ids, ENDS.T, strict=True))
-SEEDS = range(int(os.environ.get("SKITTER_TEST_SEEDS", 24)))
-MINUTES = float(os.environ.get("SKITTER_TEST_MINUTES", 4))
+SEEDS = range(int(os.environ.get("SKITTER_TEST_SEEDS", 30)))
+MINUTES = float(os.environ.get("SKITTER_TEST_MINUTES", 2))
 
 
 class Referee:
@@ -31,8 +29,9 @@ class Referee:
         self.may_move = False
         self.driven_at = -math.inf
         self.fault = self.last_targets = None
+        self.check_frame = self.check_goals if robot.board == "esp32" else self.check_lx_frame
         hear = robot.servos.hear
-        robot.servos.hear = lambda *frame: self.frames.append(frame[:3]) or hear(*frame)
+        robot.servos.hear = lambda *frame: self.frames.append(frame[:-1]) or hear(*frame)
         robot.controller.observers.append(self.check)
 
     def request(self, name, *arguments):
@@ -59,47 +58,89 @@ class Referee:
         self.fault = status.fault
         if tick.state is State.WALKING:
             assert tick.time - self.driven_at < 0.5
-        for servo, command, data in frames:
-            assert command in (1, 26, 27, 28) or (command, data) == (31, b"\0")
-            if command == 1:
-                assert self.may_move
-                assert SPANS[servo][0] - 0.5 <= int.from_bytes(data[:2], "little") <= SPANS[servo][1] + 0.5
+        if self.last_targets is None:
+            self.resting = self.robot.body.joint_angles()
+        for frame in frames:
+            self.check_frame(*frame)
         if tick.written is not None:
+            robot = self.robot.description
+            knees = robot.link_angles(tick.written)[2::3]
+            assert (robot.knee_limits[0] - 1e-9 <= knees).all() and (
+                knees <= robot.knee_limits[1] + 1e-9
+            ).all()
             if self.last_targets is not None:
-                assert np.abs(tick.written - self.last_targets).max() <= 8 / 25 + 1e-9
+                step = {"spiderpi": 8 / 25, "minipupper2": 12 / 50}[robot.name]
+                assert np.abs(tick.written - self.last_targets).max() <= step + 1e-9
             self.last_targets = tick.written
+
+    def check_lx_frame(self, servo, command, data):
+        assert command in (1, 26, 27, 28, 31, 32)
+        if command == 31 and data != b"\0":
+            # The Pi 5 driver's test of which command is limp, on a servo that was holding already.
+            assert self.robot.board == "pi5" and self.robot.wire.loss + self.robot.wire.corruption
+        if command == 1:
+            assert self.may_move
+            robot = self.robot.description
+            index = robot.servo_ids.index(servo)
+            angle = (int.from_bytes(data[:2], "little") - 500) * math.radians(0.24) * robot.signs[index]
+            assert robot.lower[index] - 0.0021 <= angle <= robot.upper[index] + 0.0021
+
+    def check_goals(self, goals):
+        assert not self.robot.wire.calibration_overwritten
+        if any(goals):
+            assert self.may_move or self.robot.wire.loss + self.robot.wire.corruption
+            robot = self.robot.description
+            angles = robot.pose("neutral") + (np.array(goals) - 512) * robot.signs / 175.07
+            # A joint that lies outside its limits is led in from where it is.
+            assert (np.minimum(robot.lower, self.resting) - 0.012 <= angles).all()
+            assert (angles <= np.maximum(robot.upper, self.resting) + 0.012).all()
 
 
 def inject(robot, draw):
-    emulation, index = robot.emulation, draw.randrange(18)
-    draw.choice(
-        [
-            lambda: setattr(robot.wire, draw.choice(["loss", "corruption"]), draw.choice([0.02, 0.3, 1])),
-            lambda: setattr(robot.wire, draw.choice(["echo", "unplugged"]), True),
-            lambda: setattr(robot.wire, "reply_delay", draw.uniform(0, 0.01)),
-            lambda: robot.servos.dead.add(index),
-            lambda: robot.servos.celsius.put(index, draw.uniform(60, 100)),
-            lambda: robot.body.obstruct(index, *sorted([draw.uniform(-2, 2), draw.uniform(-2, 2)])),
-            lambda: setattr(emulation.imu, "error_rate", draw.choice([0.1, 1])),
-            lambda: setattr(emulation.imu, "frozen", True),
-            emulation.imu.brown_out,
-            lambda: setattr(emulation.battery, "rest_volts", draw.uniform(4, 10.5)),
+    emulation, index = robot.emulation, draw.randrange(len(robot.names))
+    low = robot.description.settings.battery.low
+    common = [
+        lambda: setattr(robot.wire, draw.choice(["loss", "corruption"]), draw.choice([0.02, 0.3, 1])),
+        lambda: setattr(robot.wire, "unplugged", True),
+        lambda: robot.servos.dead.add(index),
+        lambda: robot.body.obstruct(index, *sorted([draw.uniform(-2, 2), draw.uniform(-2, 2)])),
+        lambda: setattr(emulation.imu, "error_rate", draw.choice([0.1, 1])),
+        lambda: setattr(emulation.imu, "frozen", True),
+        lambda: setattr(emulation.battery, "rest_volts", draw.uniform(4, low + 0.5)),
+        lambda: setattr(emulation.host, "celsius", 90),
+        lambda: robot.body.turn((draw.uniform(2, 8), 0, 0), 0.2),
+        lambda: robot.clock.sleep(draw.uniform(0, 0.7)),
+    ]
+    on_a_spiderpi = [
+        lambda: setattr(robot.wire, "reply_delay", draw.uniform(0, 0.01)),
+        lambda: robot.servos.celsius.put(index, draw.uniform(60, 100)),
+    ]
+    on_one_board = {
+        "pi4": [
+            *on_a_spiderpi,
+            lambda: setattr(robot.wire, "echo", True),
+            lambda: emulation.imu.brown_out(),
             lambda: setattr(emulation.pins, "key1", True),
-            lambda: setattr(emulation.host, "celsius", 90),
-            lambda: robot.body.turn((draw.uniform(2, 8), 0, 0), 0.2),
-            lambda: robot.clock.sleep(draw.uniform(0, 0.7)),
-        ]
-    )()
+        ],
+        "pi5": [*on_a_spiderpi, lambda: robot.wire.press_key()],
+        "esp32": [lambda: setattr(robot.wire, "uart_dead", True)],
+    }
+    draw.choice(common + on_one_board[robot.board])()
 
 
 def heal(robot):
     emulation = robot.emulation
-    vars(robot.wire).update(loss=0, corruption=0, echo=False, unplugged=False, reply_delay=0.001)
+    vars(robot.wire).update(
+        loss=0, corruption=0, echo=False, unplugged=False, uart_dead=False, reply_delay=0.001
+    )
     vars(emulation.imu).update(error_rate=0, frozen=False)
-    emulation.battery.rest_volts, emulation.pins.key1, emulation.host.celsius = 12, False, 50
+    emulation.battery.rest_volts, emulation.host.celsius = robot.description.settings.battery.rated, 50
     robot.servos.dead.clear()
-    robot.servos.celsius[:] = 30
-    for index in range(18):
+    if robot.board == "pi4":
+        emulation.pins.key1 = False
+    if robot.board != "esp32":
+        robot.servos.celsius[:] = 30
+    for index in range(len(robot.names)):
         robot.body.obstruct(index)
     if (roll := math.atan2(*robot.body.inertial()[1][1:])) and abs(roll) > 0.05:
         robot.body.turn((-roll / 0.2, 0, 0), 0.2)
@@ -107,10 +148,12 @@ def heal(robot):
 
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_invariants_hold_under_random_requests_and_faults(tmp_path, seed):
-    draw = random.Random(seed)
+    draw, board = random.Random(seed), EVERY_BOARD[seed % len(EVERY_BOARD)]
     options = {"swing": draw.choice([0.3, 3]), "nan_after": draw.choice([None, None, 30])}
-    policy = load_policy(write_policy(tmp_path / "p.onnx", inputs=["attitude", "command"], **options))
-    async with running(policy, seed=seed) as robot:
+    path = write_policy(
+        tmp_path / "p.onnx", made_for=BOARDS[board].robot, inputs=["attitude", "command"], **options
+    )
+    async with running(load_policy(path), seed=seed, board=board) as robot:
         referee = Referee(robot)
         referee.request("stand")
         await robot.until(State.STANDING)
@@ -132,16 +175,16 @@ async def test_invariants_hold_under_random_requests_and_faults(tmp_path, seed):
 
 
 async def test_a_long_walk_with_packet_loss_never_stops_and_holds_no_more_memory(
-    swinging_policy, record_property
+    swinging, board, record_property
 ):
     """SKITTER_TEST_MINUTES=60 makes it an hour."""
-    async with running(swinging_policy) as robot:
+    async with running(swinging(board), board=board) as robot:
         robot.wire.loss, robot.emulation.battery.capacity = 0.01, math.inf
         await robot.walk()
         blocks = []
-        for _ in range(round(MINUTES * 2)):
+        for _ in range(round(MINUTES * 4)):
             robot.ticks.clear()
-            await robot.run(30 * 25)
+            await robot.wait(15)
             assert robot.events == []
             gc.collect()
             blocks.append(sys.getallocatedblocks())

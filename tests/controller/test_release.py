@@ -13,7 +13,7 @@ def robot(swinging_policy):
 
 def abandon(robot, joints=None):
     """Leave it standing, as a killed controller would."""
-    robot.devices.servos.move(ROBOT.pose("stand"), 0, joints)
+    robot.devices.servos.move(robot.description.pose("stand"), 0, joints)
     robot.clock.sleep(0.1)
     robot.emulation.sync()
 
@@ -65,3 +65,37 @@ def test_the_safety_layer_refuses_nan_and_moves_while_limp(robot):
     safety.exchange([], np.inf)()
     robot.devices.close()
     assert robot.servos.commands == {31: 1}
+
+
+@pytest.mark.parametrize("board", ["pi5", "esp32"])
+def test_on_the_other_boards_too_a_standing_robot_is_lowered_and_a_limp_one_left(swinging, board):
+    robot = Harness(swinging(board), board=board)
+    description = robot.description
+    assert release(description, robot.devices, robot.clock) == "no servo is holding; nothing was moved"
+    assert robot.servos.moves_heard == 0
+    abandon(robot)
+    report = release(description, robot.devices, robot.clock)
+    assert report == f"lowered the robot and released {len(robot.names)} servos"
+    assert robot.body.joint_angles() == pytest.approx(description.pose("sit"), abs=0.006)
+    assert not any(robot.servos.holding)
+    assert 1.5 < robot.clock.now() < 3.5
+
+
+def test_a_mini_pupper_that_holds_with_no_load_is_switched_off_where_it_is(swinging):
+    robot = Harness(swinging("esp32"))
+    robot.body.joint_loads = lambda: np.zeros(12)
+    abandon(robot)
+    release(robot.description, robot.devices, robot.clock)
+    robot.clock.sleep(0.01)
+    robot.emulation.sync()
+    assert not any(robot.servos.holding)
+    assert robot.body.joint_angles() == pytest.approx(robot.description.pose("stand"), abs=0.006)
+
+
+def test_the_safety_layer_keeps_a_linked_knee_within_its_own_limits(swinging):
+    robot = Harness(swinging("esp32"))
+    safety = SafetyLayer(robot.description, robot.devices.servos)
+    safety.arm(np.tile([0, 0.8, 0.5], 4))
+    # Each servo is within its own span, but the knee would bend the wrong way.
+    assert safety.move(np.tile([0, 0.7, 0.7], 4), 0.02, 0.24) == pytest.approx(np.tile([0, 0.7, 0.48], 4))
+    assert safety.clamps == 1

@@ -1,0 +1,106 @@
+"""What only this robot does: it switches its own servos on, and they cannot time a move."""
+
+import numpy as np
+import pytest
+
+from controller.status import Refused, State
+from tests.controller.harness import running
+
+HOLDING = "the servos are holding a pose that skitter did not set; ask it to stand or to sit"
+
+
+@pytest.fixture
+async def robot(swinging):
+    async with running(swinging("esp32")) as harness:
+        yield harness
+
+
+@pytest.fixture
+async def booted(robot):
+    robot.wire.boot()
+    await robot.wait(4.5)
+    return robot
+
+
+def watch_speed(robot):
+    angles = [robot.body.joint_angles()]
+    robot.controller.observers.append(lambda _: angles.append(robot.emulation.joint_angles()))
+    return lambda: np.abs(np.diff(angles, axis=0)).max() * 50
+
+
+async def test_after_boot_it_says_that_the_servos_hold_and_writes_nothing(booted):
+    assert (booted.status.state, booted.status.warnings) == (State.LIMP, (HOLDING,))
+    assert 1 not in booted.wire.requests
+    assert all(booted.servos.holding)
+
+
+@pytest.mark.parametrize("request_name", ["sit", "shutdown"])
+async def test_after_boot_it_is_lowered_slowly_when_asked(booted, request_name):
+    top_speed = watch_speed(booted)
+    getattr(booted.controller, request_name)()
+    await booted.until(State.LIMP)
+    await booted.run(20)
+    assert booted.body.joint_angles() == pytest.approx(booted.description.pose("sit"), abs=0.006)
+    assert not any(booted.servos.holding) and not booted.status.warnings
+    assert top_speed() < 1.4
+
+
+async def test_after_boot_it_stands_without_going_limp_first(booted):
+    holding = []
+    booted.controller.observers.append(lambda _: holding.append(all(booted.servos.holding)))
+    await booted.walk()
+    assert all(holding) and not booted.status.warnings
+
+
+async def test_an_empty_battery_switches_off_servos_that_it_never_switched_on(booted):
+    booted.emulation.battery.rest_volts = 6.1
+    assert await booted.seconds_until(lambda: booted.emulation.host.powered_off) < 3
+    await booted.run()
+    assert not any(booted.servos.holding)
+
+
+async def test_sitting_a_limp_robot_writes_nothing(robot):
+    await robot.wait(1)
+    robot.controller.sit()
+    robot.controller.shutdown()
+    await robot.task
+    assert 1 not in robot.wire.requests and robot.events == []
+
+
+async def test_a_leg_outside_its_limits_is_led_in_slowly(robot):
+    robot.emulation.hand.place(1, robot.description.upper[1] + 0.4)
+    top_speed = watch_speed(robot)
+    await robot.stand()
+    assert top_speed() < 1.4
+    assert robot.status.clamps == 0
+
+
+async def test_it_waits_for_the_proxy(robot):
+    robot.wire.unplugged = True
+    await robot.wait(2)
+    with pytest.raises(Refused, match="is esp32-proxy running"):
+        robot.controller.stand()
+    robot.wire.unplugged = False
+    await robot.wait(1)
+    await robot.walk()
+    assert robot.status.fault is None
+
+
+async def test_the_pro_model_is_refused_by_name_and_gets_no_goal(robot):
+    robot.wire.pro = True
+    robot.wire.restart()
+    await robot.wait(1)
+    with pytest.raises(Refused, match="Mini Pupper 2 Pro"):
+        robot.controller.stand()
+    robot.controller.estop()
+    await robot.run(5)
+    assert 1 not in robot.wire.requests
+
+
+async def test_the_vendors_mounting_gives_the_bodys_axes(robot):
+    await robot.stand()
+    level = robot.ticks[-1].attitude
+    robot.emulation.hand.tilt((0, -0.4, 0))
+    await robot.wait(1.1)
+    assert robot.ticks[-1].attitude - level == pytest.approx([0, -0.4, 0], abs=0.04)
+    assert np.abs(level[:2]).max() < 0.1
