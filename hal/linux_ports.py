@@ -43,6 +43,9 @@ class LinuxSerial:
             self.close()
             raise
 
+    def fileno(self) -> int:
+        return self._port.fileno()
+
     def close(self) -> None:
         self._port.close()
 

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from hal.errors import SkitterError
-from tools.commands import bench, ctl, recordings, reproduce, run, simulate
+from tools.commands import bench, ctl, recordings, reproduce, rig, run, simulate
 
 EXTRA_THAT_SUPPLIES = {
     "RPi": "pi",
@@ -31,6 +31,7 @@ app.add_typer(ctl.app, name="ctl")
 app.command()(ctl.gamepad)
 app.command()(recordings.report)
 app.command()(recordings.replay)
+app.add_typer(rig.app, name="rig")
 app.add_typer(bench.app, name="bench")
 
 

@@ -1,4 +1,8 @@
-"""The real process, started by the unit file's own command lines, with this test in systemd's place."""
+"""The real process, started by the unit file's own command lines, against the rig.
+
+This test is in systemd's place. A busy machine can starve the controller into a fault or a stop, which is
+its job, so whatever needs it to keep time is tried until it does.
+"""
 
 import configparser
 import json
@@ -8,8 +12,7 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -20,8 +23,7 @@ from controller.recording import open_log
 from hal.errors import SkitterError
 from tests.live import PATIENCE, until
 from tests.policy_files import write_policy
-from tests.pty_robot import ServoChain
-from tests.ticks import ROBOT
+from tests.served import served
 from tools import run
 from tools.cli import app
 
@@ -31,18 +33,17 @@ UNIT.read(PROJECT / "systemd/skitter.service")
 
 
 class Service:
-    def __init__(self, stack):
+    def __init__(self, stack, board):
         self._stack = stack
-        self.folder = folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        self.chain = stack.enter_context(closing(ServoChain()))
+        rig = stack.enter_context(served(board))
+        self.emulation, self.servos, self.robot = rig.emulation, rig.emulation.servos, rig.emulation.robot
+        self.folder = folder = rig.config.parent
         self.client = stack.enter_context(Client(folder / "socket", PATIENCE))
         self.systemd = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
         self.systemd.bind(str(folder / "notify"))
         self.systemd.settimeout(PATIENCE)
-        policy = write_policy(folder / "gait.onnx")
-        (folder / "config.toml").write_text(
-            f"board = 'pi4'\npolicy = '{policy}'\nports.serial = '{self.chain.port}'\nimu.forward = '+x'\n"
-        )
+        policy = write_policy(folder / "gait.onnx", made_for=self.robot.name)
+        (folder / "config.toml").write_text(f"{rig.config.read_text()}policy = '{policy}'\n")
 
     def execute(self, setting):
         _, *arguments = shlex.split(UNIT["Service"][setting].replace("/etc/skitter", str(self.folder)))
@@ -52,7 +53,7 @@ class Service:
             "STATE_DIRECTORY": str(self.folder),
             "SKITTER_SOCKET": str(self.client.path),
         }
-        command = [sys.executable, "-m", "tests.pty_robot", *arguments]
+        command = [sys.executable, "-m", "tools", *arguments]
         process = subprocess.Popen(command, cwd=PROJECT, env=os.environ | environment, stdout=subprocess.PIPE)
         self._stack.enter_context(process)
         self._stack.callback(process.kill)
@@ -66,47 +67,65 @@ class Service:
         until(lambda: line in self.systemd.recv(4096).decode().split("\n"), lambda: None)
 
     def stand(self):
-        """A busy test machine can starve the controller into a fault, so try until it stands."""
-
         def stood():
             with suppress(RequestRefused):
                 self.client.reset()
-                return self.client.stand()
+                self.client.stand()
+                return self.holds("stand")
 
         until(stood)
-        assert all(self.chain.servos.holding)
+
+    def walk(self):
+        def walked():
+            with suppress(RequestRefused):
+                self.client.drive(0.4)
+                return not self.is_at("stand")
+            self.stand()
+
+        until(walked)
+
+    def is_at(self, pose):
+        return self.emulation.body.joint_angles() == pytest.approx(self.robot.pose(pose), abs=0.05)
+
+    def holds(self, pose):
+        return all(self.servos.holding) and self.is_at(pose)
 
     def assert_sat_down(self):
-        until(lambda: not any(self.chain.servos.holding))
-        assert self.chain.emulation.body.joint_angles() == pytest.approx(ROBOT.pose("sit"), abs=0.05)
+        until(lambda: not any(self.servos.holding))
+        assert self.is_at("sit")
 
 
-@pytest.fixture
-def service():
+@pytest.fixture(params=["pi5", "esp32"])
+def service(request):
     with ExitStack() as stack:
-        yield Service(stack)
+        yield Service(stack, request.param)
 
 
-def test_it_is_ready_and_limp_feeds_the_watchdog_and_sits_down_on_sigterm(service):
+def test_it_is_ready_and_limp_feeds_the_watchdog_walks_and_sits_down_on_sigterm(service):
     process = service.execute("ExecStart")
     service.hear("READY=1")
     for _ in range(3):
         service.hear("WATCHDOG=1")
-    assert service.client.status()["state"] == "limp" and service.chain.servos.moves_heard == 0
+    assert service.client.status()["state"] == "limp" and set(service.servos.goals) <= {None, 512}
     service.stand()
     service.hear("STATUS=standing")
     assert service.stop_hook()[1] == 1  # The live controller's lock on the port keeps it off.
+    service.walk()
     process.terminate()
     service.hear("STOPPING=1")
     assert process.wait(PATIENCE) == 0
     service.assert_sat_down()
     assert not service.client.path.exists()
     [segment] = open_log([service.folder / "recordings"])
-    assert "sitting" in {entry.message.get("state") for entry in segment.entries()} and not segment.cut_short
+    assert {"walking", "sitting"} <= {entry.message.get("state") for entry in segment.entries()}
+    assert not segment.cut_short
+    for command in (["report", "--out", str(service.folder / "page.html")], ["replay"]):
+        assert CliRunner().invoke(app, [*command, str(segment.path)]).exit_code == 0
+    assert "right rear" in (service.folder / "page.html").read_text()
 
-    moves = service.chain.servos.moves_heard
-    assert service.stop_hook() == ("no servo is holding; nothing was moved\n", 0)
-    assert service.chain.servos.moves_heard == moves
+    moves = service.servos.moves_heard
+    until(lambda: service.stop_hook() == ("no servo is holding; nothing was moved\n", 0))
+    assert service.servos.moves_heard == moves
 
 
 def test_after_kill_9_the_stop_hook_lowers_the_robot_and_a_restart_is_limp(service):
@@ -115,20 +134,20 @@ def test_after_kill_9_the_stop_hook_lowers_the_robot_and_a_restart_is_limp(servi
     service.stand()
     process.kill()
     process.wait()
-    assert all(service.chain.servos.holding)
-    assert service.chain.emulation.body.joint_angles() == pytest.approx(ROBOT.pose("stand"), abs=0.05)
+    assert service.holds("stand")
 
-    assert service.stop_hook() == ("lowered the robot and released 18 servos\n", 0)
+    report, status = service.stop_hook()
+    assert report.startswith("lowered the robot") and status == 0
     service.assert_sat_down()
 
-    moves = service.chain.servos.moves_heard
+    moves = service.servos.moves_heard
     process = service.execute("ExecStart")
     service.hear("READY=1")
     service.client.close()
     process.send_signal(signal.SIGTSTP)
     until(lambda: service.client.status()["ticks"] > 5)
     process.send_signal(signal.SIGHUP)
-    assert process.wait(PATIENCE) == 0 and service.chain.servos.moves_heard == moves
+    assert process.wait(PATIENCE) == 0 and service.servos.moves_heard == moves
     [killed] = open_log([service.folder / "recordings/run-00001-0001.mcap"])
     assert "rising" in {entry.message.get("state") for entry in killed.entries()} and not killed.cut_short
 

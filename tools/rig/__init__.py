@@ -1,0 +1,1 @@
+"""The rig: a simulated robot on real OS devices."""
