@@ -60,7 +60,7 @@ def _task(
     # Table 3.2 alone runs at one and a half times the pace, and on a floor it shuffles and walks in arcs.
     rewards = TABLE_3_2 | {"overspeed": -1000.0}
     if not rough:
-        rewards |= {"foot_drag": -150.0, "heading_error": -300.0}
+        rewards |= {"foot_drag": -150.0, "veer": -1000.0, "lopsided": -300.0}
     if prior:
         # At the larger action scale, these weights would charge 256 times as much for the same motion.
         for name in ("action_rate", "action_size"):

@@ -14,6 +14,7 @@ _TOUCH = 1.0  # N
 _WARMING_TIME = 1.0  # s: a few strides
 _STRIDE_TIME = 0.4  # s
 _VEERING_TIME = 2.0  # s
+_SWING_TIME = 0.2  # s: makes a speed comparable with an angle
 
 
 class Recent:
@@ -24,6 +25,8 @@ class Recent:
         self.joint_speed, self.warmth = torch.zeros(2, gait.joints, count).mT
         self.foot_force, self.foot_position = torch.zeros(2, gait.joints // 3, 3, count).permute(0, 3, 1, 2)
         self.forward_speed, self.turning = torch.zeros(2, count)
+        self.imbalance = torch.zeros(gait.joints, count).T
+        """The left legs' mean angles less the right legs', and then the same for their speeds."""
 
     def remember(self, outcome: "Outcome") -> None:
         table = outcome.truth.table
@@ -33,7 +36,10 @@ class Recent:
         self.foot_position.copy_(table.foot_position)
         self.warmth.lerp_(table.load_squared, 1 / (outcome.gait.rate_hz * _WARMING_TIME))
         self.forward_speed.copy_(outcome.stride_speed)
-        self.turning.lerp_(table.spin[:, 2], 1 / (outcome.gait.rate_hz * _VEERING_TIME))
+        slowly = 1 / (outcome.gait.rate_hz * _VEERING_TIME)
+        self.turning.lerp_(table.spin[:, 2], slowly)
+        sides = table.angle.T.chunk(2), (table.speed.T.abs() * _SWING_TIME).chunk(2)
+        self.imbalance.lerp_(torch.cat([left - right for left, right in sides]).T, slowly)
 
 
 @dataclass(frozen=True)
@@ -138,6 +144,15 @@ def yaw_rate(outcome: Outcome) -> Tensor:
 def veer(outcome: Outcome) -> Tensor:
     """Turning that lasts. In `yaw_rate` it is lost under the sway of each stride."""
     return (outcome.recent.turning - outcome.command[:, 2]).square()
+
+
+@term
+def lopsided(outcome: Outcome) -> Tensor:
+    """For a robot whose second half of the joints mirrors the first.
+
+    A lopsided gait may go straight in training, but it veers on any other servos or floor.
+    """
+    return outcome.recent.imbalance.square().sum(1)
 
 
 @term

@@ -47,6 +47,7 @@ BY_HAND = {
     "heading_error": (math.pi / 2) ** 2,
     "yaw_rate": 9,
     "veer": 0.04,
+    "lopsided": 0,
     "tilt": 0,
     "spin": 14,
     "collision": 1,
@@ -75,6 +76,13 @@ def test_forward_speed_is_clipped_both_ways(speed):
 
 def test_overspeed_is_of_the_smoothed_speed():
     assert rewards.overspeed(outcome((0, 2.7, 0))).item() == pytest.approx(0.3 + 2.4 / 12 - 0.4, rel=1e-4)
+
+
+def test_lopsided_compares_each_joint_with_its_mirror_image_over_two_seconds():
+    now = outcome()
+    now.truth.table.angle[0, 12], now.truth.table.speed[0, 9] = 0.65, -0.5
+    now.recent.remember(now)
+    assert rewards.lopsided(now).item() == pytest.approx((0.8375**2 + 0.2**2) / 60**2, rel=1e-4)
 
 
 def test_all_ten_terms_of_the_thesis_are_checked_here():
