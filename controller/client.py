@@ -76,7 +76,7 @@ class Client:
         return self.stop()
 
     def stop(self, *, wait: bool = True) -> StatusDict:
-        """Freeze the legs where they are, whoever is driving."""
+        """Stop walking and stand still, whoever is driving."""
         status = self._request("stop")
         return self._settle(status, "stop", passing={"walking"}) if wait else status
 

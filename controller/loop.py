@@ -73,7 +73,7 @@ class Controller:
         self._machine.drive(command, client, self._clock.now())
 
     def stop(self, client: object = None) -> None:
-        """Freeze the legs. If `client` is not the driver, the driver must pause before it drives again."""
+        """End the walk. If `client` is not the driver, the driver must pause before it drives again."""
         bystander = client is not None and not self._machine.seat.holds(client)
         self._machine.halt("another client asked to stop" if bystander else "asked to stop", bystander)
 
@@ -106,6 +106,7 @@ class Controller:
         machine, policy = self._machine, self.policy
         roll, pitch, yaw = self._senses.attitude.tolist()
         hottest_joint, hottest_celsius = self._watchdog.servos.hottest()
+        reasons = dict.fromkeys(alarm.reason for alarm in machine.alarms if alarm.reason != machine.fault)
         return Status(
             state=machine.state,
             robot=self._robot.name,
@@ -119,7 +120,7 @@ class Controller:
             hottest_celsius=hottest_celsius,
             fault=machine.fault,
             last_stop=machine.last_stop,
-            warnings=(*(a.reason for a in machine.alarms if a.reason != machine.fault), *machine.blocked),
+            warnings=(*reasons, *machine.blocked),
             ticks=self._ticks,
             missed_ticks=self._missed_ticks,
             lateness=self._lateness,

@@ -18,6 +18,8 @@ from policies.policy import Policy, PolicyError
 PREPARE_TIMEOUT = 5.0
 POLICY_FAILURES = 3
 """In a row. Before that, the legs coast on their last targets."""
+STEADY_LEGS = 6
+"""A robot with fewer tips over if it freezes in mid-stride, so it returns to its start pose instead."""
 
 
 class StateMachine:
@@ -55,7 +57,7 @@ class StateMachine:
     @property
     def wants_angles(self) -> bool:
         settling = isinstance(self._motion, Hold) and self._motion.settling
-        return settling or self.state in (State.RISING, State.SITTING)
+        return settling or isinstance(self._motion, Ramp) or self.state is State.RISING
 
     def stand(self) -> None:
         self._refuse_if_unfit(Action.SIT)
@@ -85,10 +87,12 @@ class StateMachine:
             self._enter(State.WALKING)
 
     def halt(self, reason: str, overruled: bool = False) -> None:
-        """Freeze the legs. A robot that is sitting down goes on: that is the safer place."""
+        """Stop where it is. A robot that is sitting down goes on: that is the safer place."""
         self._end_walk(reason, overruled)
         if self.state is State.RISING and not self.powered:
             self._enter(State.LIMP)
+        elif self.state is State.WALKING and len(self._robot.legs) < STEADY_LEGS:
+            self._enter(State.STANDING, Ramp(self._robot, self._targets, self._scheduler.policy.start_pose))
         elif self.state in (State.RISING, State.WALKING):
             self._enter(State.STANDING, Hold(self._targets))
 
@@ -181,7 +185,7 @@ class StateMachine:
         match self.state:
             case State.RISING if not self.powered:
                 self._prepare()
-            case State.RISING if finished:
+            case State.RISING | State.STANDING if finished:
                 self._enter(State.STANDING, Hold(self._targets))
                 self._report_blocked(finished)
             case State.STANDING if self._waited > self._limits.sit_after_seconds:

@@ -45,7 +45,7 @@ def schemas(joint_names: Sequence[str]) -> dict[str, tuple[str, Message]]:
         lateness=number,
         battery_volts=number,
         targets=each(joint_names),
-        servos=each(joint_names, each(("angle", "volts", "celsius"))),
+        servos=each(joint_names, each(("angle", "volts", "celsius", "holding"))),
     )
     inputs = each(tuple(sensor_sizes(len(joint_names))), vector)
     policy = record(name=text, sha256=text, inputs=inputs, memory=vector, targets=vector)

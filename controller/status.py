@@ -74,7 +74,7 @@ class Tick:
     written: np.ndarray | None
     """The targets that went to the servos, after blending and clamping."""
     servo_readings: tuple[tuple[str, str, float], ...]
-    """Joint name, quantity (`angle`, `volts` or `celsius`) and value, for each read that came back."""
+    """Joint name, quantity (such as `angle` or `volts`) and value, for each read that came back."""
     battery_volts: float | None
     lateness: float
     events: tuple[str, ...]

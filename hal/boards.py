@@ -107,7 +107,7 @@ class Esp32Board:
     def open(self, robot: Robot, ports: Ports, host: Host, clock: Clock, turnaround: float) -> Devices:
         link = esp32_proxy.ProxyLink(ports.proxy(), clock)
         servos = esp32_proxy.ProxyServos(robot, link, clock)
-        imu = esp32_proxy.ProxyImu(link, clock, max(robot.settings.rates_hz))
+        imu = esp32_proxy.ProxyImu(link, clock)
         return Devices(servos, imu, NoKey(), host, ports.close, esp32_proxy.IMU_TO_BODY)
 
     def answers(self, robot: Robot, ports: Ports, clock: Clock, turnaround: float) -> bool:

@@ -6,6 +6,7 @@ timestamp: zeros before the ESP32 is first heard, and the last values for ever i
 
 import math
 import struct
+from collections import deque
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -27,6 +28,7 @@ REACHABLE_TICKS = range(100, 924)
 FULL_LOAD = 1000
 FROZEN_TIME = 0.2
 """The IMU's noise changes its reading 235 times a second, so it shows whether the cache is alive."""
+IMU_RATE_HZ = 200.0
 IMU_TO_BODY = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
 
 # The format `?` packs only 0 or 1, so no caller can send the flag 99, which overwrites the calibration.
@@ -56,19 +58,28 @@ class ProxyLink:
         self._port, self._clock = port, clock
         self._greeted = False
         self._goals: bytes | None = None
+        self._goals_in_doubt = False
+        self.imu_readings: deque[tuple[float, ...]] = deque(maxlen=16)
         self._imu: tuple[float, ...] = ()
         self._imu_changed_at = self._imu_read_at = clock.now()
 
     @property
     def frozen(self) -> bool:
-        """Known only while `imu` is being called. A failed IMU, which reads zero, tells nothing."""
+        """Known only while the IMU is being polled. A failed IMU, which reads zero, tells nothing."""
         return any(self._imu) and self._imu_read_at - self._imu_changed_at >= FROZEN_TIME
 
-    def imu(self) -> tuple[float, ...]:
+    def poll_imu(self) -> None:
         values, self._imu_read_at = self.get(IMU), self._clock.now()
         if values != self._imu:
             self._imu, self._imu_changed_at = values, self._imu_read_at
-        return values
+        self.imu_readings.append(values)
+
+    def poll_imu_until(self, deadline: float) -> None:
+        """One sample a tick would catch the same moment of each step's jolt, and take it for a turn."""
+        due_at = self._imu_read_at
+        while (due_at := max(due_at + 1 / IMU_RATE_HZ, self._clock.now())) < deadline < math.inf:
+            self._clock.sleep(due_at - self._clock.now())
+            self.poll_imu()
 
     def get(self, opcode: int) -> tuple:
         self._greet()
@@ -76,9 +87,15 @@ class ProxyLink:
 
     def set(self, packet: bytes) -> None:
         self._goals = packet
-        if self._greeted:
-            self._request(packet)
         self._greet()
+        self._request(packet)
+        self._goals_in_doubt = False
+
+    def restore_goals(self) -> None:
+        """A proxy that has restarted has switched every servo on, at its centre."""
+        self._greet()
+        if self._goals and self._goals_in_doubt:
+            self.set(self._goals)
 
     def _greet(self) -> None:
         if self._greeted:
@@ -86,9 +103,7 @@ class ProxyLink:
         self._request(bytes([2, POWER]))  # An unknown request is answered with the reply before it.
         if self._exchange(bytes([2, PRO_CURRENTS]))[1:2] == bytes([PRO_CURRENTS]):
             raise DeviceError("this is a Mini Pupper 2 Pro, whose packets differ; skitter does not drive it")
-        if self._goals:  # A proxy that has restarted has switched every servo on, at its centre.
-            self._request(self._goals)
-        self._greeted = True
+        self._greeted = self._goals_in_doubt = True
 
     def _request(self, packet: bytes) -> tuple:
         reply, values = self._exchange(packet), _REPLIES[packet[1]]
@@ -110,7 +125,7 @@ class ProxyServos:
     """Every write sets all twelve, so a servo that was never given a move goes limp with the first one.
 
     These servos head straight for a goal. A move that is to last longer than a tick is therefore sent
-    in steps, by `move` and then by each `read`.
+    in steps, by `move` and then by each `read`. That also spends what is left before its deadline on the IMU.
     """
 
     quantities = frozenset(_SOURCES)
@@ -145,6 +160,7 @@ class ProxyServos:
     def read(self, queries: Iterable[Query], deadline: float) -> list[Reading]:
         if self._ramps and (now := self._clock.now()) - self._sent_at > self._period / 2:
             self._send_step(now)
+        self._link.restore_goals()
         replies: dict[int, tuple] = {}
         readings = []
         for joint, quantity in queries:
@@ -152,6 +168,7 @@ class ProxyServos:
                 replies[source] = self._link.get(source)
             value = None if self._link.frozen else self._to_si(joint, quantity, replies[source])
             readings.append(Reading(joint, quantity, value))
+        self._link.poll_imu_until(deadline)
         return readings
 
     def probe(self, servo: int) -> Answer:
@@ -190,23 +207,27 @@ class ProxyServos:
 
 
 class ProxyImu:
-    """The newest sample, once a tick."""
-
+    rate_hz = IMU_RATE_HZ
     longest_gap = 0.0
 
-    def __init__(self, link: ProxyLink, clock: Clock, rate_hz: float) -> None:
-        self._link, self._clock, self.rate_hz = link, clock, rate_hz
-        self._even = EvenSamples(rate_hz)
+    def __init__(self, link: ProxyLink, clock: Clock) -> None:
+        self._link, self._clock = link, clock
+        self._even = EvenSamples(self.rate_hz)
         self._last: tuple[float, ...] = ()
-        self._last_at = clock.now() - 1 / rate_hz
+        self._last_at = clock.now() - 1 / self.rate_hz
 
     def read(self) -> np.ndarray:
-        values, now = self._link.imu(), self._clock.now()
-        if not any(values) or not math.isfinite(sum(values)):
+        self._link.poll_imu()
+        readings = [
+            values for values in self._link.imu_readings if any(values) and math.isfinite(sum(values))
+        ]
+        self._link.imu_readings.clear()
+        if not readings:
             raise DeviceError("the IMU does not answer: esp32-proxy has no reading from it")
         if self._link.frozen:
-            raise DeviceError("esp32-proxy's data is frozen: it has lost the ESP32, or that its IMU")
-        if values == self._last:
+            raise DeviceError("esp32-proxy's data is frozen: it has lost the ESP32, or the ESP32 its IMU")
+        if set(readings) == {self._last}:
             return np.empty((0, 6))
-        elapsed, self._last, self._last_at = now - self._last_at, values, now
-        return self._even.spread(np.array([values]) * G_AND_DEGREES, elapsed)
+        now = self._clock.now()
+        elapsed, self._last, self._last_at = now - self._last_at, readings[-1], now
+        return self._even.spread(np.array(readings) * G_AND_DEGREES, elapsed)

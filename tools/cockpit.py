@@ -14,7 +14,7 @@ from tools.teleop import LinkProof, Speeds, Throttle, steer
 COMMANDS = {
     "stand": "rise, and stand still",
     "walk": "SECONDS [VX [VY [YAW_RATE]]]: walk for a time",
-    "stop": "freeze the legs where they are",
+    "stop": "stop walking, and stand still",
     "sit": "lower the body, then go limp",
     "estop": "emergency stop; it latches",
     "reset": "clear a fault",

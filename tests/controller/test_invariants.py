@@ -1,4 +1,4 @@
-"""Random requests and faults, judged by the frames that reach the servos."""
+"""Random requests and faults, judged by the frames that reach the servos, or the Mini Pupper's proxy."""
 
 import gc
 import math
@@ -29,9 +29,11 @@ class Referee:
         self.may_move = False
         self.driven_at = -math.inf
         self.fault = self.last_targets = None
-        self.check_frame = self.check_goals if robot.board == "esp32" else self.check_lx_frame
-        hear = robot.servos.hear
-        robot.servos.hear = lambda *frame: self.frames.append(frame[:-1]) or hear(*frame)
+        owner, name, self.check_frame = robot.servos, "hear", self.check_lx_frame
+        if robot.board == "esp32":
+            owner, name, self.check_frame = robot.wire, "answer", self.check_proxy_request
+        hear = getattr(owner, name)
+        setattr(owner, name, lambda *frame: self.frames.append(frame[:-1]) or hear(*frame))
         robot.controller.observers.append(self.check)
 
     def request(self, name, *arguments):
@@ -85,12 +87,13 @@ class Referee:
             angle = (int.from_bytes(data[:2], "little") - 500) * math.radians(0.24) * robot.signs[index]
             assert robot.lower[index] - 0.0021 <= angle <= robot.upper[index] + 0.0021
 
-    def check_goals(self, goals):
-        assert not self.robot.wire.calibration_overwritten
-        if any(goals):
-            assert self.may_move or self.robot.wire.loss + self.robot.wire.corruption
+    def check_proxy_request(self, request):
+        assert set(request[2:14]) in (set(), {0}, {1})
+        if any(request[2:14]):
+            assert self.may_move
+            goals = np.frombuffer(request[14:], "<i2")
             robot = self.robot.description
-            angles = robot.pose("neutral") + (np.array(goals) - 512) * robot.signs / 175.07
+            angles = robot.pose("neutral") + (goals - 512) * robot.signs / 175.07
             # A joint that lies outside its limits is led in from where it is.
             assert (np.minimum(robot.lower, self.resting) - 0.012 <= angles).all()
             assert (angles <= np.maximum(robot.upper, self.resting) + 0.012).all()

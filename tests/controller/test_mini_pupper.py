@@ -75,6 +75,17 @@ async def test_a_leg_outside_its_limits_is_led_in_slowly(robot):
     assert robot.status.clamps == 0
 
 
+async def test_a_stop_puts_all_four_feet_down(robot):
+    await robot.walk(6)
+    assert np.abs(robot.ticks[-1].written - robot.description.pose("stand")).max() > 0.25
+    robot.controller.stop()
+    await robot.wait(0.7)
+    assert robot.body.joint_angles() == pytest.approx(robot.description.pose("stand"), abs=0.006)
+    moves = robot.servos.moves_heard
+    await robot.wait(1)
+    assert robot.servos.moves_heard == moves and robot.status.state is State.STANDING
+
+
 async def test_it_waits_for_the_proxy(robot):
     robot.wire.unplugged = True
     await robot.wait(2)
@@ -95,6 +106,17 @@ async def test_the_pro_model_is_refused_by_name_and_gets_no_goal(robot):
     robot.controller.estop()
     await robot.run(5)
     assert 1 not in robot.wire.requests
+
+
+async def test_a_jolt_in_every_tick_is_not_taken_for_a_steady_turn(robot):
+    await robot.stand()
+    level, (_, gravity) = robot.ticks[-1].attitude, robot.body.inertial()
+    world = robot.emulation._world
+    robot.body.inertial = lambda: (np.array([0, 0, np.cos(2 * np.pi * 50 * world.time)]), gravity)
+    await robot.wait(3)
+    assert robot.ticks[-1].attitude - level == pytest.approx(
+        [0, 0, 0], abs=0.15
+    )  # One sample a tick gives radians.
 
 
 async def test_the_vendors_mounting_gives_the_bodys_axes(robot):

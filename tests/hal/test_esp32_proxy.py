@@ -27,11 +27,11 @@ VENDORS_STAND = ROBOT.pose("stand") + np.kron([-1, 1, -1, 1], [0.006, 0, 0])
 
 
 class CannedProxy:
-    def __init__(self, **replies):
+    def __init__(self):
         self.replies = {1: b"\x02\x01", 2: CENTRED, 4: LEVEL_AND_TURNING, 5: POWER, 6: POWER}
         self.goals, self.clock = [], VirtualClock()
         link = ProxyLink(self, self.clock)
-        self.servos, self.imu = ProxyServos(ROBOT, link, self.clock), ProxyImu(link, self.clock, 50)
+        self.servos, self.imu = ProxyServos(ROBOT, link, self.clock), ProxyImu(link, self.clock)
 
     def exchange(self, request):
         if request[1] == 1:
@@ -107,7 +107,7 @@ def test_a_missed_tick_is_filled_so_that_no_turning_is_lost():
     proxy.imu.read()
     proxy.clock.sleep(0.06)
     proxy.replies[4] = LEVEL_AND_TURNING[:-1] + b"\x42"
-    assert len(proxy.imu.read()) == 3
+    assert len(proxy.imu.read()) == 12
 
 
 @pytest.fixture

@@ -72,7 +72,7 @@ def walk(
 
 @app.command()
 def stop(socket: Socket = None, as_json: Json = False) -> None:
-    """Freeze the legs where they are, whoever is driving.
+    """Stop walking and stand still, whoever is driving.
 
     Example: skitter ctl stop
     """
