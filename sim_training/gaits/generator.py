@@ -17,11 +17,11 @@ _Side = tuple[_Leg, _Leg, _Leg]
 
 
 class GeneratorSettings(Settings):
-    offsets: _Side = ((0.3, 0.3, 0.55), (0.0, 0.25, 0.45), (-0.05, 0.45, 0.85))
-    phases: _Side = ((-0.7, -2.15, -0.85), (0.0, -2.1, 1.9), (0.05, -1.8, 3.4))
+    offsets: _Side = ((0.25, 0.6, 0.65), (0.05, 0.05, 0.05), (0.05, 0.4, 0.8))
+    phases: _Side = ((-0.55, -1.95, -0.35), (0.3, -2.1, 1.65), (0.6, -2.3, 3.55))
     """Both in rad, for each joint of the front, middle and rear legs. The two sides mirror each other."""
-    frequency: float = 1.1
-    amplitudes: _Leg = (0.45, 0.35, 0.4)
+    frequency: float = 0.95
+    amplitudes: _Leg = (0.6, 0.35, 0.5)
     """With `frequency`, what zero action gives."""
     max_frequency: PositiveFloat = 1.25
     max_amplitude: PositiveFloat = 2.094

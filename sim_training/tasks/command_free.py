@@ -34,7 +34,10 @@ TABLE_3_2 = {
 _FREE_SCALE, _PRIOR_SCALE = 4, 64
 # An action cannot raise the body by more than its residuals, so for joists the prior has to stand tall.
 _TALL = GeneratorSettings(
-    offsets=((0.3, 0.0, 0.4), (0.0, -0.05, 0.35), (-0.05, 0.1, 0.65)), amplitudes=(0.45, 0.6, 0.4)
+    offsets=((0.3, 0.0, 0.4), (0.0, -0.05, 0.35), (-0.05, 0.1, 0.65)),
+    phases=((-0.7, -2.15, -0.85), (0.0, -2.1, 1.9), (0.05, -1.8, 3.4)),
+    frequency=1.1,
+    amplitudes=(0.45, 0.6, 0.4),
 )
 
 
@@ -89,7 +92,7 @@ def _task(
 COMMAND_FREE = {
     "pf-ft-b": _task(8_000_000, prior=False, rough=False),
     "pf-rt-b": _task(16_000_000, prior=False, rough=True),
-    "wp-ft-b": _task(5_000_000, prior=True, rough=False),
+    "wp-ft-b": _task(4_000_000, prior=True, rough=False),
     "wp-rt-b": _task(10_000_000, prior=True, rough=True),
     "pf-rt-p": _task(14_000_000, prior=False, rough=True, perceiving=True),
     "pf-ft-b-direct": _task(4_000_000, prior=False, rough=False, direct=True),

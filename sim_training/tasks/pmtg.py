@@ -23,14 +23,14 @@ class Pmtg(Task):
 
 PMTG = Pmtg(
     course="flat",
-    default_steps=8_000_000,
+    default_steps=6_000_000,
     env=WalkingSettings(
         episode_seconds=25,
         max_heading_error=math.pi,
         push_speed=0,
         world=training_spans(_ROBOT),
         # The thesis has only the first term, which leaves the gait free to thrash and to veer.
-        rewards={"speed_match": 1.0, "load": -0.0005, "spin": -0.0005, "lopsided": -0.02},
+        rewards={"speed_match": 1.0, "load": -0.001, "spin": -0.0005, "lopsided": -0.02},
     ),
     ppo=PpoSettings(
         actor_layers=(10, 10),
