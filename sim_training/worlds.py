@@ -1,6 +1,9 @@
 """Draw each robot's world: its own build and servos, and the ground in front of it."""
 
+from typing import Annotated
+
 import numpy as np
+from pydantic import Field
 
 from hal.description import Robot, ServoFigures, Span
 from hal.settings import Settings
@@ -20,6 +23,8 @@ class WorldSpans(Settings):
     servo: ServoFigures
     link_mass: Span | None = None
     roughness: Span | None = None
+    damped_share: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The share of robots whose rotors have the least inertia, so that their servos never overshoot."""
 
 
 class JoistSpans(Settings):
@@ -70,6 +75,7 @@ def training_spans(robot: Robot) -> WorldSpans:
 
 def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.Generator) -> None:
     figures = dict(spans)
+    del figures["damped_share"]
     figures |= dict(figures.pop("servo"))
     for name, span in figures.items():
         if span:
@@ -77,6 +83,8 @@ def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.
             view[ids] = rng.uniform(span[0], span[1], (len(ids), *view.shape[1:]))
     if spans.roughness:
         table.rough_seed[ids] = rng.integers(rough.SEEDS, size=len(ids))
+    if spans.damped_share:
+        table.rotor_inertia[ids[rng.random(len(ids)) < spans.damped_share]] = spans.servo.rotor_inertia[0]
     # A real servo does one or the other.
     table.ramp_from_measured[ids] = table.ramp_from_measured[ids].round()
 

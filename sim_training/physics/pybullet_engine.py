@@ -203,7 +203,8 @@ def _gear_to_thigh(body: int, idler: int, world: dict[str, int]) -> None:
     )
     # PyBullet takes a fifth of this erp. At its defaults the gear gives way under the robot's weight.
     pybullet.changeConstraint(gear, gearRatio=1, erp=3, maxForce=100, **world)
-    pybullet.setPhysicsEngineParameter(numSolverIterations=150, **world)
+    # With fewer passes the solver has not converged, and a trot comes out up to a fifth short.
+    pybullet.setPhysicsEngineParameter(numSolverIterations=400, **world)
 
 
 def _add_robot(robot: Robot, world: dict[str, int]) -> None:

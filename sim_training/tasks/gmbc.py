@@ -82,6 +82,8 @@ def _randomised_world() -> WorldSpans:
         "link_mass": (1 - _MASS_SPREAD, 1 + _MASS_SPREAD),
         "friction": (0.5, 1.5),
         "roughness": (THESIS_ROUGHNESS, THESIS_ROUGHNESS),
+        # Left to an even draw, a gait learns to ride its servos' overshoot, which the real ones may not have.
+        "damped_share": 0.6,
     }
     return training_spans(_ROBOT).model_copy(update=thesis)
 
@@ -92,7 +94,7 @@ def _fixed_world() -> WorldSpans:
     def middles(spans: dict) -> dict:
         return {name: middles(s) if isinstance(s, dict) else (sum(s) / 2,) * 2 for name, s in spans.items()}
 
-    return WorldSpans(**middles(_randomised_world().model_dump(exclude={"roughness"})))
+    return WorldSpans(**middles(_randomised_world().model_dump(exclude={"roughness", "damped_share"})))
 
 
 def _env(rewards: dict[str, float], robots: int, seconds: float, world: WorldSpans) -> WalkingSettings:
@@ -100,6 +102,7 @@ def _env(rewards: dict[str, float], robots: int, seconds: float, world: WorldSpa
         robots=robots,
         episode_seconds=seconds,
         max_heading_error=math.pi,
+        write_delay=(0.001, 0.008),
         push_speed=0,
         world=world,
         # The proxy hands over one unfiltered sample a tick, so jolts come through whole.
