@@ -23,8 +23,8 @@ class WorldSpans(Settings):
     servo: ServoFigures
     link_mass: Span | None = None
     roughness: Span | None = None
-    damped_share: Annotated[float, Field(ge=0, le=1)] | None = None
-    """The share of robots whose rotors have the least inertia, so that their servos never overshoot."""
+    regulated_share: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The share of robots whose servos are `regulated`, with the least rotor inertia and no friction."""
 
 
 class JoistSpans(Settings):
@@ -41,7 +41,7 @@ THESIS_ROUGHNESS = 0.028
 """De Jong's 0.035 m, as the code that he used turns it into heights."""
 
 
-def trial_spans(robot: Robot) -> WorldSpans:
+def trial_spans(robot: Robot, roughness: float = 0.0) -> WorldSpans:
     """The worlds of the standard courses. The emulated battery sets the supply."""
     return WorldSpans(
         friction=(0.6, 1.1),
@@ -51,6 +51,7 @@ def trial_spans(robot: Robot) -> WorldSpans:
         thigh_stretch=(1.0, 1.0),
         supply=(1.0, 1.0),
         servo=robot.settings.servo,
+        roughness=(roughness, roughness) if roughness else None,
     )
 
 
@@ -75,7 +76,7 @@ def training_spans(robot: Robot) -> WorldSpans:
 
 def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.Generator) -> None:
     figures = dict(spans)
-    del figures["damped_share"]
+    del figures["regulated_share"]
     figures |= dict(figures.pop("servo"))
     for name, span in figures.items():
         if span:
@@ -83,8 +84,10 @@ def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.
             view[ids] = rng.uniform(span[0], span[1], (len(ids), *view.shape[1:]))
     if spans.roughness:
         table.rough_seed[ids] = rng.integers(rough.SEEDS, size=len(ids))
-    if spans.damped_share:
-        table.rotor_inertia[ids[rng.random(len(ids)) < spans.damped_share]] = spans.servo.rotor_inertia[0]
+    if spans.regulated_share:
+        table.regulated[ids] = regulated = rng.random(len(ids)) < spans.regulated_share
+        table.rotor_inertia[ids[regulated]] = spans.servo.rotor_inertia[0]
+        table.dry_friction[ids[regulated]] = 0
     # A real servo does one or the other.
     table.ramp_from_measured[ids] = table.ramp_from_measured[ids].round()
 

@@ -1,4 +1,4 @@
-"""The shipped joist policy, scored and shown."""
+"""Each robot's best shipped policy, scored and shown."""
 
 import time
 from contextlib import closing, suppress
@@ -10,6 +10,11 @@ from sim_training.physics.table import Table
 from tools.evaluation.trial import Conditions, run_trial
 from tools.scene import Scene, write_animation
 
+DEMOS = {
+    "spiderpi": ("joists", "joists-2x4", "SpiderPi over joists"),
+    "minipupper2": ("trot", "rough", "Mini Pupper 2 over rough ground"),
+}
+"""A policy, its course, and what there is to see."""
 _ANIMATED_SECONDS = 6
 
 

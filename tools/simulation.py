@@ -32,7 +32,7 @@ class PhysicsBody:
         self.step_time = self.engine.step_time
 
         only, rng = np.arange(1), np.random.default_rng(seed)
-        draw_world(table, only, trial_spans(robot), rng)
+        draw_world(table, only, trial_spans(robot, self.course.roughness), rng)
         draw_joists(table, only, self.course.joists, rng)
         if payload is not None:
             table.payload[:] = payload

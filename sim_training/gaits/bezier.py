@@ -54,19 +54,19 @@ class FootCurve(nn.Module):
 
 
 class TrotShape(Settings):
-    """Metres and seconds. The defaults come from the search that the task `gmbc-open-loop` runs."""
+    """Metres and seconds. The defaults are near where a free `ShapeSearch` ends on rough ground."""
 
-    stride: PositiveFloat = 0.028
+    stride: PositiveFloat = 0.036
     """How far a foot goes back in stance, at the top command."""
-    period: PositiveFloat = 0.28
-    swing_share: float = Field(default=0.48, gt=0, lt=1)
-    clearance: NonNegativeFloat = 0.023
-    penetration: NonNegativeFloat = 0.003
-    height: PositiveFloat = 0.082
+    period: PositiveFloat = 0.24
+    swing_share: float = Field(default=0.53, gt=0, lt=1)
+    clearance: NonNegativeFloat = 0.032
+    penetration: NonNegativeFloat = 0.001
+    height: PositiveFloat = 0.079
     """From the hips down to the feet at rest."""
-    shift: float = -0.007
+    shift: float = -0.009
     """Of the feet at rest, forward of the hips."""
-    spread: float = 0.012
+    spread: float = 0.016
     """Of the feet at rest, outward."""
 
     @property

@@ -1,10 +1,10 @@
 """Soft actor-critic with a learned temperature, from rsl-rl-lib."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from rsl_rl.algorithms import SAC
 from rsl_rl.models import MLPModel, QMLPModel
 from rsl_rl.storage import ReplayBuffer
@@ -35,10 +35,19 @@ class SacSettings(Settings):
     discount: float = Field(default=0.98, gt=0, lt=1)
     return_ticks: PositiveInt = 5
     target_rate: float = Field(default=0.01, gt=0, le=1)
-    learning_rate: PositiveFloat = 1e-3
-    """It falls to a tenth of this by the end of the budget."""
-    initial_temperature: PositiveFloat = 0.01
-    exploration: str = "gaussian"
+    actor_rate: PositiveFloat = 5e-4
+    critic_rate: PositiveFloat = 1.5e-3
+    temperature_rate: PositiveFloat = 3e-3
+    """Learning rates. They fall to a tenth of these by the end of the budget."""
+    actor_decay: NonNegativeFloat = 0.0
+    head_start: NonNegativeInt = 300
+    """Gradient steps that the critics take alone: an actor that follows untrained ones falls over."""
+    initial_noise: PositiveFloat = 0.2
+    initial_temperature: PositiveFloat = 0.002
+    target_entropy: float = -1.0
+    """For each action."""
+    exploration: Literal["gaussian", "held"] = "gaussian"
+    """Noise is drawn anew for each tick, or held for a few."""
     reward_scale: PositiveFloat = 0.1
     """Brings returns to a size that the critics learn quickly. Curves show the rewards unscaled."""
 
@@ -54,7 +63,7 @@ class Sac:
         self._shown = FirstFeatures(env.get_observations()["actor"].shape[1] - env.gait.hidden_features)
         groups, actions = {"actor": ["actor"], "critic": ["critic"]}, env.num_actions
         seen = self._visible(env.get_observations())
-        noise = {"class_name": "SquashedGaussianDistribution", "init_std": 0.2}
+        noise = {"class_name": "SquashedGaussianDistribution", "init_std": settings.initial_noise}
         self._actor = MLPModel(
             seen, groups, "actor", actions, settings.actor_layers, "relu", True, None, noise
         )
@@ -73,20 +82,27 @@ class Sac:
             actor_update_interval=settings.actor_interval,
             num_warmup_transitions=settings.warm_up,
             init_alpha=settings.initial_temperature,
-            target_entropy=-actions,
+            target_entropy=settings.target_entropy * actions,
             critic_loss_type="mse",
             reward_normalization=False,
             exploration_type=settings.exploration,
             use_mixed_precision=has_bf16(),
         )
         self._sac._actor_loaded = True  # As in the thesis's code, the warm-up takes no random actions.
-        self._sac.actor_optimizer = torch.optim.Adam(self._actor.parameters(), fused=True)
+        self._sac.actor_optimizer = torch.optim.AdamW(
+            self._actor.parameters(), weight_decay=settings.actor_decay, fused=True
+        )
         self._sac.critic_optimizer = torch.optim.Adam(self._sac.critics.parameters(), fused=True)
 
     def update(self, progress: float) -> dict[str, float]:
         sac, settings, before = self._sac, self._settings, self._visible(self._env.get_observations())
-        for optimizer in (sac.actor_optimizer, sac.critic_optimizer, sac.alpha_optimizer):
-            optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - 0.9 * progress)
+        acting = sac.num_critic_updates >= settings.head_start
+        for optimizer, rate in (
+            (sac.critic_optimizer, settings.critic_rate),
+            (sac.actor_optimizer, settings.actor_rate * acting),
+            (sac.alpha_optimizer, settings.temperature_rate * acting),
+        ):
+            optimizer.param_groups[0]["lr"] = rate * (1 - 0.9 * progress)
         with torch.no_grad():
             for _ in range(settings.ticks):
                 observations, rewards, dones, extras = self._env.step(sac.act(before))
@@ -95,7 +111,14 @@ class Sac:
                 sac.process_env_step(before, rewards * settings.reward_scale, dones, extras)
         losses, statistics = sac.update()
         figures = {f"loss/{name}": value for name, value in losses.items()}
-        return figures | {"temperature": statistics["Model/alpha"]} | self._env.take_statistics()
+        return (
+            figures
+            | {
+                "temperature": statistics["Model/alpha"],
+                "entropy": statistics.get("Model/mean_policy_entropy", 0),
+            }
+            | self._env.take_statistics()
+        )
 
     def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
         actor = self._actor

@@ -29,7 +29,7 @@ class ShapeBounds(Settings):
 class SearchSettings(Settings):
     bounds: ShapeBounds = ShapeBounds()
     candidates: int = Field(default=33, ge=8)
-    first_spread: PositiveFloat = 0.25
+    first_spread: PositiveFloat = 0.2
     """Of each figure's bounds."""
 
 

@@ -42,6 +42,8 @@ def boxes_near_robots(table: Table, boxes: int, stride: float) -> np.ndarray:
     A few boxes stand in for endless joists. Each keeps its place until the robot has left it behind or has
     moved `stride` along it, so that engines keep their contacts.
     """
+    if not table.joist_height.any():
+        return np.full((len(table.position), boxes, 3), -1.0)
     normal = table.joist_normal.astype(float)
     along = np.stack([-normal[:, 1], normal[:, 0]], axis=1)
     spacing = table.joist_spacing[:, None]

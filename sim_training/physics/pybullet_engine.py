@@ -60,10 +60,12 @@ class PybulletEngine(MirroredEngine):
                 ground = pybullet.createMultiBody(0, shape, **world)
                 # PyBullet multiplies the two frictions of a contact; the robot's is 1.
                 pybullet.changeDynamics(ground, -1, lateralFriction=table.friction[index], **world)
-            _add_robot(self._varied_robot(index), world)
+            studded = table.roughness[index] and not table.joist_height[index]
+            trunk = (_studs if studded else _box)(self.robot.trunk.size, world)
+            _add_robot(self._varied_robot(index), trunk, world)
             if table.roughness[index]:
                 for heights in rough.meshes(table.rough_seed[index], table.roughness[index]):
-                    ground = add_height_field(heights, world)
+                    ground = _add_height_field(heights, world)
                     pybullet.changeDynamics(ground, -1, lateralFriction=table.friction[index], **world)
             self._joist_centres[index], self._speed_shares[index] = np.nan, None
         self.place(ids)
@@ -165,7 +167,7 @@ def _principal_frame(inertia: Inertia) -> np.ndarray:
     return _xyzw(inertia.principal()[1])
 
 
-def add_height_field(heights: np.ndarray, world: dict[str, int]) -> int:
+def _add_height_field(heights: np.ndarray, world: dict[str, int]) -> int:
     shape = pybullet.createCollisionShape(
         pybullet.GEOM_HEIGHTFIELD,
         meshScale=(rough.CELL, rough.CELL, 1),
@@ -207,7 +209,22 @@ def _gear_to_thigh(body: int, idler: int, world: dict[str, int]) -> None:
     pybullet.setPhysicsEngineParameter(numSolverIterations=400, **world)
 
 
-def _add_robot(robot: Robot, world: dict[str, int]) -> None:
+def _box(size: np.ndarray, world: dict[str, int]) -> int:
+    return int(pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=size / 2, **world))
+
+
+def _studs(size: np.ndarray, world: dict[str, int]) -> int:
+    """Balls just inside a box's belly and top corners. A box itself never comes to rest on a height field."""
+    radius = 0.15 * size.min()
+    belly, top = np.mgrid[-1:1:5j, -1:1:2j, -1:0], np.mgrid[-1:1:2j, -1:1:2j, 1:2]
+    centres = np.hstack([belly.reshape(3, -1), top.reshape(3, -1)]).T * (size / 2 - radius)
+    shapes, radii = [pybullet.GEOM_SPHERE] * len(centres), [radius] * len(centres)
+    return int(
+        pybullet.createCollisionShapeArray(shapes, radii, collisionFramePositions=centres.tolist(), **world)
+    )
+
+
+def _add_robot(robot: Robot, trunk_shape: int, world: dict[str, int]) -> None:
     links = _parts(robot)
     per_leg = len(links) // len(robot.legs)
     capsules = [
@@ -225,9 +242,7 @@ def _add_robot(robot: Robot, world: dict[str, int]) -> None:
     ]
     body = pybullet.createMultiBody(
         baseMass=robot.trunk.inertia.mass,
-        baseCollisionShapeIndex=pybullet.createCollisionShape(
-            pybullet.GEOM_BOX, halfExtents=robot.trunk.size / 2, **world
-        ),
+        baseCollisionShapeIndex=trunk_shape,
         baseInertialFramePosition=robot.trunk.inertia.centre,
         baseInertialFrameOrientation=_principal_frame(robot.trunk.inertia),
         linkMasses=[link.inertia.mass for link in links],

@@ -36,6 +36,11 @@ class Table:
         self.thigh_stretch = values[rows.THIGH_STRETCH]
         self.supply = values[rows.SUPPLY]
         """Battery voltage over the servos' rated voltage."""
+        self.regulated = values[rows.REGULATED]
+        """1 if its servos keep their speed under any load up to the stall torque, and give way beyond it.
+
+        Only `lanes` reads it: PyBullet's motors always do, and MuJoCo's never.
+        """
         self.roughness = values[rows.ROUGHNESS]
         """The height of the rough ground's highest plateaus. Zero for a level floor."""
         self.rough_seed = values[rows.ROUGH_SEED]

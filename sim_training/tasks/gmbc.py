@@ -3,12 +3,12 @@
 import math
 
 from hal.description import load_robot
-from sim_training.gaits.bezier import THESIS_STEP, BezierGait, BezierSettings
+from sim_training.gaits.bezier import THESIS_STEP, BezierGait, BezierSettings, TrotShape
 from sim_training.learners.ars import Ars, ArsSettings
 from sim_training.learners.contest import Contest
 from sim_training.learners.sac import Sac, SacSettings
 from sim_training.learners.scripted import Scripted
-from sim_training.learners.shape_search import SearchSettings, ShapeSearch
+from sim_training.learners.shape_search import SearchSettings, ShapeBounds, ShapeSearch
 from sim_training.tasks.commands import CommandSettings
 from sim_training.tasks.sensors import SensorSpans
 from sim_training.tasks.task import Task
@@ -17,8 +17,13 @@ from sim_training.worlds import THESIS_ROUGHNESS, WorldSpans, training_spans
 
 _ROBOT = load_robot("minipupper2")
 _MASS_SPREAD = 0.2
-_FALL_COST = 500
-"""About what a fall forfeits of a 20 s episode. Neither a short rollout nor a discounted return sees that."""
+_FALL_COSTS = {"fall": -500.0, "near_fall": -1000.0}
+"""A fall forfeits the rest of a 20 s episode. Neither a short rollout nor a discounted return sees that."""
+_NOMINAL = TrotShape()
+_FIRST_WALK = TrotShape(
+    stride=0.036, period=0.36, swing_share=0.4, clearance=0.018, height=0.08, shift=-0.005, spread=0.012
+)
+"""For floors, at the period of the vendor's own trot."""
 
 
 def per_second(forward: float, orientation: float, rate: float) -> dict[str, float]:
@@ -36,7 +41,7 @@ REWARDS = {"stable": per_second(500, 2, 0.03), "fast": per_second(625, 0.5, 0.09
 class Trot(Task):
     """The open-loop gait. Nothing is learned: training it only writes the policy file."""
 
-    gait: BezierSettings = BezierSettings()
+    gait: BezierSettings = BezierSettings(shape=_FIRST_WALK)
 
     def make_learner(self, engine: str, seed: int) -> Scripted:
         return Scripted(BezierGait(_ROBOT, self.gait, modulated=False))
@@ -67,7 +72,9 @@ class GmbcArs(GmbcTask):
 
 
 class GmbcOpenLoop(GmbcTask):
-    search: SearchSettings = SearchSettings()
+    search: SearchSettings = SearchSettings(
+        bounds=ShapeBounds(stride=(_NOMINAL.stride,) * 2, period=(_NOMINAL.period,) * 2)
+    )
 
     def make_learner(self, engine: str, seed: int) -> ShapeSearch:
         env = self.make_env(engine, seed, modulated=False)
@@ -82,8 +89,8 @@ def _randomised_world() -> WorldSpans:
         "link_mass": (1 - _MASS_SPREAD, 1 + _MASS_SPREAD),
         "friction": (0.5, 1.5),
         "roughness": (THESIS_ROUGHNESS, THESIS_ROUGHNESS),
-        # Left to an even draw, a gait learns to ride its servos' overshoot, which the real ones may not have.
-        "damped_share": 0.6,
+        # Without these a gait relies on its servos' overshoot and braking, and falls if they have none.
+        "regulated_share": 0.6,
     }
     return training_spans(_ROBOT).model_copy(update=thesis)
 
@@ -94,7 +101,7 @@ def _fixed_world() -> WorldSpans:
     def middles(spans: dict) -> dict:
         return {name: middles(s) if isinstance(s, dict) else (sum(s) / 2,) * 2 for name, s in spans.items()}
 
-    return WorldSpans(**middles(_randomised_world().model_dump(exclude={"roughness", "damped_share"})))
+    return WorldSpans(**middles(_randomised_world().model_dump(exclude={"roughness", "regulated_share"})))
 
 
 def _env(rewards: dict[str, float], robots: int, seconds: float, world: WorldSpans) -> WalkingSettings:
@@ -108,7 +115,7 @@ def _env(rewards: dict[str, float], robots: int, seconds: float, world: WorldSpa
         # The proxy hands over one unfiltered sample a tick, so jolts come through whole.
         sensors=SensorSpans(accel_noise=6.0, gyro_noise=0.4, slow_share=0, slow_period=0),
         commands=CommandSettings(straight=True),
-        rewards=rewards | {"fall": -_FALL_COST},
+        rewards=_FALL_COSTS | rewards,
     )
 
 
@@ -117,7 +124,9 @@ def _sac(rewards: dict[str, float]) -> GmbcSac:
 
 
 def _ars(rewards: dict[str, float], world: WorldSpans) -> GmbcArs:
-    return GmbcArs(default_steps=40_000_000, env=_env(rewards, 33 * 16, 4, world))
+    # With one world, the only thing to average over is the sensors' noise.
+    worlds = 32 if world.roughness else 8
+    return GmbcArs(default_steps=worlds * 1_000_000, env=_env(rewards, 33 * worlds, 3, world))
 
 
 _BOTH_REWARDS = {name: (weight + REWARDS["fast"][name]) / 2 for name, weight in REWARDS["stable"].items()}
@@ -126,5 +135,7 @@ GMBC_TASKS: dict[str, Task] = {
     **{f"gmbc-sac-{name}": _sac(rewards) for name, rewards in REWARDS.items()},
     **{f"gmbc-ars-{name}": _ars(rewards, _randomised_world()) for name, rewards in REWARDS.items()},
     "gmbc-ars-unrandomised": _ars(REWARDS["stable"], _fixed_world()),
-    "gmbc-open-loop": GmbcOpenLoop(default_steps=0, env=_env(_BOTH_REWARDS, 33 * 32, 5, _randomised_world())),
+    "gmbc-open-loop": GmbcOpenLoop(
+        default_steps=10_000_000, env=_env(_BOTH_REWARDS, 33 * 32, 4, _randomised_world())
+    ),
 }

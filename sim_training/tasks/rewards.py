@@ -11,6 +11,7 @@ from sim_training.gaits.gait import Gait
 from sim_training.tasks.truth import Truth
 
 _TOUCH = 1.0  # N
+_SAFE_TILT = 0.35  # rad
 _WARMING_TIME = 1.0  # s: a few strides
 _STRIDE_TIME = 0.4  # s
 _VEERING_TIME = 2.0  # s
@@ -158,6 +159,12 @@ def lopsided(outcome: Outcome) -> Tensor:
 @term
 def tilt(outcome: Outcome) -> Tensor:
     return 1 - outcome.truth.up[:, 2]
+
+
+@term
+def near_fall(outcome: Outcome) -> Tensor:
+    """Tilt beyond what the ground explains. Falls themselves are too rare to learn much from."""
+    return (outcome.truth.up[:, 2].clamp(-1, 1).acos() - _SAFE_TILT).clamp(min=0)
 
 
 @term

@@ -27,6 +27,9 @@ def loop(
 
 @app.command()
 def physics(
+    robot: Annotated[
+        str, typer.Option(help="spiderpi, on joists, or minipupper2, on rough ground.")
+    ] = "spiderpi",
     robots: Annotated[int, typer.Option(min=1, help="How many are simulated at once.")] = 1024,
     seconds: Annotated[float, typer.Option(min=0.01, max=3600, help="For each engine.")] = 4.0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
@@ -37,7 +40,7 @@ def physics(
     """
     from tools.benchmarks.physics import control_steps_per_second
 
-    rates = control_steps_per_second(robots, seconds)
+    rates = control_steps_per_second(robot, robots, seconds)
     lines = (
         f"{name:<9}{rate:>12,.0f} control steps a second, {rate / rates['mujoco']:.3g} times mujoco"
         for name, rate in rates.items()

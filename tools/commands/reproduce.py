@@ -9,13 +9,14 @@ from typing import Annotated
 import typer
 
 from hal.errors import SkitterError
-from tools.commands.simulate import Assignments, Trials
+from tools.commands.simulate import Assignments
 
 
 class Thesis(StrEnum):
     """Each names a module of `tools.reproduce`."""
 
     HEXAPOD = "hexapod"
+    QUADRUPED = "quadruped"
 
 
 def reproduce(
@@ -24,7 +25,9 @@ def reproduce(
     budget: Annotated[float, typer.Option(help="As a share of each task's default steps.")] = 1.0,
     minutes: Annotated[float | None, typer.Option(help="For each run, in place of --budget.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Runs of each task.")] = 1,
-    trials: Trials = 20,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="For each policy. Default: hexapod 20, quadruped 200.")
+    ] = None,
     assignments: Assignments = None,
 ) -> None:
     """Train every policy of a thesis, and write one report. The same command carries on after a stop.
@@ -37,6 +40,7 @@ def reproduce(
 
     from tools.reproduce.study import Study
 
+    trials = trials or (200 if thesis is Thesis.QUADRUPED else 20)
     study = Study(out or Path("runs") / thesis, seeds, budget, minutes, trials, assignments or ())
     report = study.folder / "report.html"
     import_module(f"tools.reproduce.{thesis}").reproduce(study, report)

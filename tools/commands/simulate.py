@@ -61,7 +61,7 @@ def train(
 
 def evaluate(
     policy: Annotated[str, typer.Argument(help="A policy file, or a shipped policy's name.")],
-    course: Annotated[str, typer.Option(help="flat, joists-2x4, joists-2x6 or joists-2x8.")],
+    course: Annotated[str, typer.Option(help="flat, joists-2x4, joists-2x6, joists-2x8 or rough.")],
     engine: Annotated[str, typer.Option(help=f"{_ENGINES}.")] = "pybullet",
     trials: Trials = 20,
     command: Annotated[
@@ -94,6 +94,7 @@ def evaluate(
 
 
 def demo(
+    robot: Annotated[str, typer.Option(help="spiderpi or minipupper2.")] = "spiderpi",
     out: Annotated[Path, typer.Option(help="Where to write the animation.")] = Path("demo.gif"),
     view: Annotated[
         bool, typer.Option("--view", help="Also show the first trial live, in a window.")
@@ -101,19 +102,21 @@ def demo(
     trials: Trials = 4,
     seed: Seed = 0,
 ) -> None:
-    """Watch the shipped policy cross joists in PyBullet, through the real controller and drivers.
+    """Watch a shipped policy cross joists or rough ground in PyBullet, through the real controller.
 
-    Example: skitter demo --view
+    Example: skitter demo --robot minipupper2 --view
     """
+    from hal.description import load_robot
     from policies.policy import load_policy
-    from tools.demo import show_first_trial
+    from tools.demo import DEMOS, show_first_trial
     from tools.evaluation.courses import find_course
     from tools.evaluation.display import describe, evaluate_with_progress
     from tools.evaluation.trial import Conditions
 
-    policy = load_policy("joists")
-    conditions = Conditions(find_course("joists-2x4"), policy.top_command)
-    typer.echo("Walking a simulated SpiderPi over joists, and drawing it...", err=True)
+    name, course, sight = DEMOS[load_robot(robot).name]
+    policy = load_policy(name, load_robot(robot))
+    conditions = Conditions(find_course(course), policy.top_command)
+    typer.echo(f"Walking a simulated {sight}, and drawing it...", err=True)
     show_first_trial(policy, conditions, seed, out, view)
     typer.echo(describe(evaluate_with_progress(policy, conditions, trials, seed)))
     typer.echo(f"Wrote {out}.")

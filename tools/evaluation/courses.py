@@ -1,10 +1,10 @@
 """The standard courses."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from hal.errors import SkitterError
-from sim_training.worlds import NO_JOISTS, JoistSpans
+from sim_training.worlds import NO_JOISTS, THESIS_ROUGHNESS, JoistSpans
 
 _MIN_SPACING = 0.2  # The engines look for contacts with the nearest few joists only.
 _MAX_ANGLE = 60
@@ -15,6 +15,7 @@ class Course:
     name: str
     seconds: float
     joists: JoistSpans
+    roughness: float = field(default=0.0, repr=False)
 
     @property
     def has_joists(self) -> bool:
@@ -28,6 +29,7 @@ COURSES = {
         Course("joists-2x4", 15, JoistSpans(height=(0.089, 0.089))),
         Course("joists-2x6", 15, JoistSpans(height=(0.140, 0.140))),
         Course("joists-2x8", 15, JoistSpans(height=(0.184, 0.184))),
+        Course("rough", 20, NO_JOISTS, THESIS_ROUGHNESS),
     )
 }
 

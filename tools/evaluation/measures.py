@@ -10,7 +10,7 @@ from hal import kinematics, rotations
 from hal.description import Robot
 from policies.metadata import Command
 from policies.policy import Policy
-from sim_training.physics import joists
+from sim_training.physics import joists, rough
 from sim_training.physics.table import Table
 from tools.evaluation.trial import Walk
 
@@ -33,6 +33,10 @@ class Measures:
     foot_lift: float
     clamps: int
     fall: str | None
+    leaning: float = 0.0
+    """rad s: |roll| + |pitch|, summed over time."""
+    rocking: float = 0.0
+    """rad: the same of the roll and pitch rates. De Jong's reward charges for both."""
 
 
 def measure(walk: Walk, policy: Policy, command: Command) -> Measures:
@@ -44,6 +48,7 @@ def measure(walk: Walk, policy: Policy, command: Command) -> Measures:
     velocity = (np.diff(path) * np.exp(-1j * yaw[1:])).sum() / seconds
     distance, drift = _distance_and_drift((path[-1] - path[0]) * cmath.exp(-1j * yaw[0]), command, seconds)
     crossed = _joists_crossed(trace)
+    roll, pitch = np.arctan2(rotation[:, 2, 1], rotation[:, 2, 2]), np.arcsin(rotation[:, 2, 0].clip(-1, 1))
     return Measures(
         joists=int(crossed[-1]),
         first_s=float(crossed.astype(bool).argmax() + 1) * walk.step_time if crossed.any() else None,
@@ -59,6 +64,8 @@ def measure(walk: Walk, policy: Policy, command: Command) -> Measures:
         foot_lift=_foot_lift(trace, rotation, policy.robot),
         clamps=walk.clamps,
         fall=walk.fall,
+        leaning=float(np.abs([roll, pitch]).sum() * walk.step_time),
+        rocking=float(np.abs(trace.spin[:, :2]).sum() * walk.step_time),
     )
 
 
@@ -88,6 +95,7 @@ def _foot_lift(trace: Table, rotation: np.ndarray, robot: Robot) -> float:
     feet = trace.position[:, None] + kinematics.leg_points(robot, trace.angle)[:, :, 3] @ rotation.swapaxes(
         1, 2
     )
-    heights = (feet[1:, :, 2] - [leg[2].radius for leg in robot.legs]).clip(min=0)
+    floor = rough.surface(feet[..., 0], feet[..., 1], trace.rough_seed[:, None], trace.roughness[:, None])[0]
+    heights = (feet[..., 2] - floor - [leg[2].radius for leg in robot.legs])[1:].clip(min=0)
     moved = np.linalg.norm(np.diff(feet[..., :2], axis=0), axis=2)
     return float(np.median((heights * moved).sum(axis=0) / (moved.sum(axis=0) + 1e-9)))

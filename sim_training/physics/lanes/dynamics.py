@@ -60,6 +60,7 @@ from sim_training.physics.lanes.simd import (
     inline,
     load,
     maximum,
+    minimum,
     skip,
     splat,
     sqrt,
@@ -75,6 +76,7 @@ Motion = tuple[Matrix, Vector, Spatial, Spatial]
 
 _STOP_STIFFNESS = 100.0  # stall torques for each radian past a hard stop
 _CREEP_SPEED = 0.01  # rad/s; below it, dry friction acts as damping
+_REGULATION = 5.0  # How many times less a regulated servo yields to a load that it can hold.
 _MAX_SPIN = 15.0  # rad/s; a free spin of twice this diverges at a 5 ms step
 
 # What the inward pass leaves for each joint, after the ground's rows in the scratch.
@@ -206,6 +208,10 @@ def _servo(robot: Rows, constants: Rows, joint: int) -> tuple[Lane, Lane]:
     wanted = load(robot, rows.GAIN) * servo.felt_error(set_point - angle, load(robot, rows.BACKLASH))
     drive = servo.clip(wanted, 0.0 - limit, limit)
     back_emf = constants[link + model.BACK_EMF] * torque_share / load(robot, rows.SPEED_SHARE)
+    if any_lane(0.0 - load(robot, rows.REGULATED) < 0.0):
+        boost = minimum(limit / (absolute(drive - back_emf * speed) + 1e-9), _REGULATION)
+        boost = where(load(robot, rows.REGULATED) < 0.5, 1.0, boost)
+        drive, back_emf = drive * boost, back_emf * boost
     damping = back_emf + load(robot, rows.DRY_FRICTION) / maximum(absolute(speed), _CREEP_SPEED)
     heating = (drive - back_emf * speed) * powered * (1.0 / constants[link + model.STALL_TORQUE])
     _accumulate(state, rows.LOAD, heating)
