@@ -1,6 +1,7 @@
 """Put down a robot whose controller is gone. Servos hold their last goal for as long as they have power."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from controller.motions import REPEATS, Ramp, approach
 from controller.safety import SafetyLayer
 from hal.clock import Clock
 from hal.description import Robot
-from hal.devices import Devices, Quantity
+from hal.devices import DeviceError, Devices, Quantity, Query, Reading
 
 TRIES = 4
 FEEDBACK_TIME = 0.05
@@ -20,6 +21,7 @@ def release(robot: Robot, devices: Devices, clock: Clock) -> str:
     safety = SafetyLayer(robot, devices.servos)
     torque = _ask(safety, list(range(len(robot.joint_names))), Quantity.HOLDING)
     if not torque:
+        safety.exchange([(0, Quantity.HOLDING)], math.inf)()  # If the port is at fault, this says how.
         return "no servo answers; nothing was moved"
     holding = [joint for joint, on in torque.items() if on]
     if not holding:
@@ -30,21 +32,32 @@ def release(robot: Robot, devices: Devices, clock: Clock) -> str:
         _lower(robot, safety, clock, angles)
     _go_limp(safety)
     clock.sleep(FEEDBACK_TIME)
-    if stubborn := [joint for joint, on in _ask(safety, holding, Quantity.HOLDING).items() if on]:
+    if not (torque := _ask(safety, holding, Quantity.HOLDING)):
+        raise DeviceError(
+            "the servos stopped answering while the robot was lowered; they may still be holding"
+        )
+    if stubborn := [joint for joint, on in torque.items() if on]:
         return f"lowered the robot, but {robot.joint_names[stubborn[0]]} is still holding"
     return f"lowered the robot and released {len(holding)} servos"
+
+
+def _exchange(safety: SafetyLayer, queries: list[Query], deadline: float = math.inf) -> list[Reading]:
+    """One failed exchange must not leave the robot half-way down and holding."""
+    with suppress(DeviceError):
+        return safety.exchange(queries, deadline)()
+    return []
 
 
 def _go_limp(safety: SafetyLayer) -> None:
     safety.release()
     for _ in range(REPEATS):
-        safety.exchange([], math.inf)()
+        _exchange(safety, [])
 
 
 def _ask(safety: SafetyLayer, joints: list[int], quantity: Quantity) -> dict[int, float]:
     values: dict[int, float] = {}
     for _ in range(TRIES):
-        readings = safety.exchange([(joint, quantity) for joint in joints if joint not in values], math.inf)()
+        readings = _exchange(safety, [(joint, quantity) for joint in joints if joint not in values])
         values |= {joint: value for joint, _, value in readings if value is not None}
     return values
 
@@ -61,7 +74,7 @@ def _lower(robot: Robot, safety: SafetyLayer, clock: Clock, angles: dict[int, fl
         targets = safety.move(
             approach(targets, ramp.step(period), max_step), period + ramp.entry_time, max_step
         )
-        readings = safety.exchange([(joint, Quantity.ANGLE) for joint in joints], deadline)()
+        readings = _exchange(safety, [(joint, Quantity.ANGLE) for joint in joints], deadline)
         for joint, _, angle in readings:
             if angle is not None:
                 ramp.observe(joint, angle)

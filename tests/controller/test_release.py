@@ -3,6 +3,7 @@ import pytest
 
 from controller.release import release
 from controller.safety import SafetyLayer
+from hal.devices import DeviceError
 from tests.controller.harness import ROBOT, Harness
 
 
@@ -99,3 +100,23 @@ def test_the_safety_layer_keeps_a_linked_knee_within_its_own_limits(swinging):
     # Each servo is within its own span, but the knee would bend the wrong way.
     assert safety.move(np.tile([0, 0.7, 0.7], 4), 0.02, 0.24) == pytest.approx(np.tile([0, 0.7, 0.48], 4))
     assert safety.clamps == 1
+
+
+@pytest.mark.parametrize("comes_back", [True, False])
+def test_a_port_that_fails_half_way_is_ridden_out_or_reported(swinging, board, comes_back):
+    robot = Harness(swinging(board), board=board)
+    abandon(robot)
+    sleep = robot.clock.sleep
+
+    def sleep_and_pull_the_plug(seconds):
+        sleep(seconds)
+        robot.wire.unplugged = 1 < robot.clock.now() < (1.1 if comes_back else np.inf)
+
+    robot.clock.sleep = sleep_and_pull_the_plug
+    if comes_back:
+        assert "and released" in release(robot.description, robot.devices, robot.clock)
+        assert not any(robot.servos.holding)
+    else:
+        for cause in ("may still be holding", "servo port"):
+            with pytest.raises(DeviceError, match=cause):
+                release(robot.description, robot.devices, robot.clock)
