@@ -35,6 +35,7 @@ class LxBus(LxServos):
         self._send_pin, self._listen_pin = send_pin, listen_pin
         self._turnaround = turnaround
         self._wire_free_at = clock.now()
+        self._quiet = False  # Whether the last thing on the wire was a reply that we took.
         gpio.claim_output(listen_pin, False)
         gpio.claim_output(send_pin, True)
 
@@ -48,6 +49,7 @@ class LxBus(LxServos):
         self._send(lx.packet(old, lx.Opcode.SET_ID, bytes([new])))
 
     def _send(self, data: bytes) -> None:
+        self._quiet = False
         try:
             self._serial.write(data)
         except OSError as error:
@@ -63,9 +65,10 @@ class LxBus(LxServos):
 
     def _ask(self, servo: int, opcode: lx.Opcode, deadline: float) -> int | Answer | None:
         clock, request = self._clock, lx.packet(servo, opcode)
-        # A request queued behind moves would leave at a time that is known only to the UART's tolerance.
-        clock.sleep(self._wire_free_at - clock.now())
-        self._receive(0)  # A reply that came too late for an earlier request.
+        if not self._quiet:
+            # A request queued behind moves would leave at a time that is known only to the UART's tolerance.
+            clock.sleep(self._wire_free_at - clock.now())
+            self._receive(0)  # A reply that came too late for an earlier request.
         self._send(request)
         give_up_at = clock.now() + REPLY_TIMEOUT
         listen_at = self._wire_free_at + self._turnaround
@@ -77,6 +80,7 @@ class LxBus(LxServos):
             while (wait := give_up_at - clock.now()) > 0 and (more := self._receive(wait)):
                 received += more
                 if (value := lx.find_reply(received, servo, opcode)) is not None:
+                    self._quiet = True
                     return value
         finally:
             self._gpio.write((self._listen_pin, self._send_pin), (False, True))
