@@ -9,7 +9,8 @@ from hal.description import Robot
 from hal.settings import Settings
 from policies.metadata import CommandLimits
 from sim_training.gaits.gait import Gait, Sensors
-from sim_training.gaits.generator import GeneratorSettings, TrajectoryGenerator, phase_features
+from sim_training.gaits.generator import CLOCK_MIRROR, GeneratorSettings, TrajectoryGenerator, phase_features
+from sim_training.symmetry import ANGULAR, Mirror, joined, reordered, swapped_halves
 
 
 class CommandFreeSettings(Settings):
@@ -59,6 +60,13 @@ class CommandFreeGait(Gait):
         if self._settings.perceiving:
             parts.append((sensors["heights"] + self.start_height) * 5)
         return torch.cat(parts, dim=1)
+
+    def mirrors(self) -> tuple[Mirror, Mirror]:
+        joints = swapped_halves(self.joints)
+        parts = [ANGULAR, joints, joints, *([CLOCK_MIRROR] if self.generator else [])]
+        if self._settings.perceiving:
+            parts.append(reordered(torch.arange(81).view(9, 9).fliplr().flatten()))
+        return joined(*parts), self.generator.action_mirror if self.generator else joints
 
     def propose(self, action: Tensor, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         scaled, most = action / self._settings.action_scale, self._settings.max_offset

@@ -9,6 +9,7 @@ from hal.description import Robot
 from hal.settings import Settings
 from policies.metadata import CommandLimits
 from sim_training.gaits.gait import Gait, Sensors
+from sim_training.symmetry import ANGULAR, Mirror, joined, swapped_halves
 
 
 class FreeGaitSettings(Settings):
@@ -30,6 +31,7 @@ class FreeGait(Gait):
         super().__init__(robot, settings.rate_hz, start_pose, CommandLimits(vx=(pace, pace)))
         self.action_size = self.joints
         self.action_scale = settings.action_scale
+        self._history = settings.history
         self.memory_size = (settings.history - 1) * (6 + self.joints)
         self.keep(attitude_scale=[4.0, 4.0, 2.0])
 
@@ -37,6 +39,10 @@ class FreeGait(Gait):
         # The factors bring each reading's usual size near 1.
         frame = sensors["attitude"] * self.attitude_scale, sensors["gyro"] * 0.5, last_offset * 2.0
         return torch.cat([*frame, memory], dim=1)
+
+    def mirrors(self) -> tuple[Mirror, Mirror]:
+        joints = swapped_halves(self.joints)
+        return joined(*[ANGULAR, ANGULAR, joints] * self._history), joints
 
     def propose(self, action: Tensor, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         return self.start_pose + self.action_scale * action, features[:, : self.memory_size]

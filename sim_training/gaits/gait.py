@@ -11,6 +11,7 @@ from hal import kinematics
 from hal.description import Robot
 from hal.errors import SkitterError
 from policies.metadata import CommandLimits
+from sim_training.symmetry import Mirror
 
 Sensors = dict[str, Tensor]
 
@@ -79,6 +80,10 @@ class Gait(nn.Module, ABC):
     def clock(self, memory: Tensor) -> Tensor:
         """The sine and cosine of its phase, if it has one."""
         return memory[:, :0]
+
+    def mirrors(self) -> tuple[Mirror, Mirror]:
+        """How its features and its action change when left and right change places."""
+        raise SkitterError("this task's gait has no mirror image; leave ppo.symmetric false")
 
     @abstractmethod
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor: ...

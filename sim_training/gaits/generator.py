@@ -8,9 +8,12 @@ from torch import Tensor, nn
 from hal.description import Robot
 from hal.settings import Settings
 from sim_training.gaits.tripod import tripods
+from sim_training.symmetry import joined, signed, swapped_halves
 
 PARAMETERS = 4
 """The frequency and three amplitudes. A residual for each joint follows them in an action."""
+CLOCK_MIRROR = signed([-1, -1])
+"""A tripod's mirror image is the same tripod, half a cycle on."""
 
 _Leg = tuple[float, float, float]
 _Side = tuple[_Leg, _Leg, _Leg]
@@ -39,6 +42,7 @@ class TrajectoryGenerator(nn.Module):
         super().__init__()
         joints, self._legs, self._tick = len(robot.links), len(robot.legs), tick
         self.action_size = PARAMETERS + joints
+        self.action_mirror = joined(signed([1] * PARAMETERS), swapped_halves(joints))
         self.start_pose = np.tile(np.ravel(settings.offsets), 2)
         highest = np.r_[
             settings.max_frequency, [settings.max_amplitude] * 3, [settings.max_residual] * joints

@@ -8,8 +8,9 @@ from hal.description import Robot
 from hal.settings import Settings
 from policies.metadata import CommandLimits
 from sim_training.gaits.gait import Gait, Sensors
-from sim_training.gaits.generator import GeneratorSettings, TrajectoryGenerator, phase_features
+from sim_training.gaits.generator import CLOCK_MIRROR, GeneratorSettings, TrajectoryGenerator, phase_features
 from sim_training.physics.engine import GRAVITY
+from sim_training.symmetry import ANGULAR, LINEAR, Mirror, joined, signed
 
 
 class PmtgGaitSettings(Settings):
@@ -48,6 +49,11 @@ class PmtgGait(Gait):
         )
         command = sensors["command"][:, :1] * (2 / self._settings.top_speed) - 1
         return torch.cat([*readings, self.clock(memory), command], dim=1)
+
+    def mirrors(self) -> tuple[Mirror, Mirror]:
+        return joined(
+            signed([-1, 1]), ANGULAR, LINEAR, CLOCK_MIRROR, signed([1])
+        ), self.generator.action_mirror
 
     def propose(self, action: Tensor, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         angles, phase = self.generator(action / self._settings.action_scale, memory)

@@ -13,6 +13,7 @@ from hal.settings import Settings
 from sim_training.export import export_policy
 from sim_training.learners.learner import POLICY_FILE
 from sim_training.networks import LstmNetwork, Network
+from sim_training.symmetry import make_symmetric
 from sim_training.tasks.environment import Environment
 from sim_training.tasks.walking import WalkingEnv
 
@@ -22,6 +23,8 @@ class PpoSettings(Settings):
     """Of an encoder in front of the actor; zero for none."""
     actor_layers: tuple[PositiveInt, ...] = Field(default=(128, 64, 32), min_length=1)
     critic_layers: tuple[PositiveInt, ...] = Field(default=(128, 64, 32), min_length=1)
+    symmetric: bool = False
+    """Whether the actor treats left and right alike."""
     rollout_ticks: PositiveInt = 24
     epochs: PositiveInt = 2
     minibatches: PositiveInt = 6
@@ -47,8 +50,12 @@ def make_actor(env: Environment, settings: PpoSettings, group: str = "actor") ->
     noise = {"class_name": "GaussianDistribution", "init_std": settings.initial_noise, "std_type": "log"}
     shape = env.get_observations(), {"actor": [group]}, "actor", env.num_actions, settings.actor_layers
     if settings.lstm_size:
-        return RNNModel(*shape, distribution_cfg=noise, rnn_hidden_dim=settings.lstm_size)
-    return MLPModel(*shape, distribution_cfg=noise)
+        actor = RNNModel(*shape, distribution_cfg=noise, rnn_hidden_dim=settings.lstm_size)
+    else:
+        actor = MLPModel(*shape, distribution_cfg=noise)
+    if settings.symmetric:
+        make_symmetric([*([actor.rnn.rnn] if actor.is_recurrent else []), *actor.mlp], *env.mirrors())
+    return actor
 
 
 def network_of(actor: MLPModel) -> Network:

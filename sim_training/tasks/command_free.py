@@ -63,7 +63,7 @@ def _task(
     # Table 3.2 alone runs at one and a half times the pace, and on a floor it shuffles and walks in arcs.
     rewards = TABLE_3_2 | {"overspeed": -1000.0}
     if not rough:
-        rewards |= {"foot_drag": -150.0, "veer": -1000.0, "lopsided": -300.0}
+        rewards |= {"foot_drag": -150.0, "lopsided": -300.0}
     if prior:
         # At the larger action scale, these weights would charge 256 times as much for the same motion.
         for name in ("action_rate", "action_size"):
@@ -84,13 +84,15 @@ def _task(
             curriculum=CurriculumSettings() if rough else None,
             rewards=rewards,
         ),
-        ppo=PpoSettings(lstm_size=64, reward_scale=1 / 250, initial_noise=5.0 if prior else 1.0),
+        ppo=PpoSettings(
+            lstm_size=64, symmetric=True, reward_scale=1 / 250, initial_noise=5.0 if prior else 1.0
+        ),
         student=None if perceiving or direct else StudentSettings(),
     )
 
 
 COMMAND_FREE = {
-    "pf-ft-b": _task(8_000_000, prior=False, rough=False),
+    "pf-ft-b": _task(6_000_000, prior=False, rough=False),
     "pf-rt-b": _task(16_000_000, prior=False, rough=True),
     "wp-ft-b": _task(4_000_000, prior=True, rough=False),
     "wp-rt-b": _task(10_000_000, prior=True, rough=True),

@@ -6,6 +6,9 @@ from typing import Any
 
 from rsl_rl.env import VecEnv
 
+from hal.errors import SkitterError
+from sim_training.symmetry import Mirror
+
 
 class Environment(VecEnv):
     device = "cpu"
@@ -23,6 +26,10 @@ class Environment(VecEnv):
         means = {name: total / count for name, (total, count) in self._totals.items()}
         self._totals.clear()
         return means
+
+    def mirrors(self) -> tuple[Mirror, Mirror]:
+        """Of the actor's observations and of its actions."""
+        raise SkitterError("this task has no left and right; leave ppo.symmetric false")
 
     @abstractmethod
     def state_dict(self) -> dict[str, Any]:

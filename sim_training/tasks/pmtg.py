@@ -35,6 +35,7 @@ PMTG = Pmtg(
     ppo=PpoSettings(
         actor_layers=(10, 10),
         critic_layers=(64, 32),
+        symmetric=True,
         discount=0.95,
         # The bell is so flat that, unmagnified, its slope is lost in the critic's rounding.
         reward_baseline=0.38 / 30,

@@ -14,7 +14,7 @@ _TOUCH = 1.0  # N
 _SAFE_TILT = 0.35  # rad
 _WARMING_TIME = 1.0  # s: a few strides
 _STRIDE_TIME = 0.4  # s
-_VEERING_TIME = 2.0  # s
+_BALANCE_TIME = 2.0  # s
 _SWING_TIME = 0.2  # s: makes a speed comparable with an angle
 
 
@@ -25,7 +25,7 @@ class Recent:
         self.action = torch.zeros(count, gait.action_size)
         self.joint_speed, self.warmth = torch.zeros(2, gait.joints, count).mT
         self.foot_force, self.foot_position = torch.zeros(2, gait.joints // 3, 3, count).permute(0, 3, 1, 2)
-        self.forward_speed, self.turning = torch.zeros(2, count)
+        self.forward_speed = torch.zeros(count)
         self.imbalance = torch.zeros(gait.joints, count).T
         """The left legs' mean angles less the right legs', and then the same for their speeds."""
 
@@ -37,10 +37,9 @@ class Recent:
         self.foot_position.copy_(table.foot_position)
         self.warmth.lerp_(table.load_squared, 1 / (outcome.gait.rate_hz * _WARMING_TIME))
         self.forward_speed.copy_(outcome.stride_speed)
-        slowly = 1 / (outcome.gait.rate_hz * _VEERING_TIME)
-        self.turning.lerp_(table.spin[:, 2], slowly)
         sides = table.angle.T.chunk(2), (table.speed.T.abs() * _SWING_TIME).chunk(2)
-        self.imbalance.lerp_(torch.cat([left - right for left, right in sides]).T, slowly)
+        imbalance = torch.cat([left - right for left, right in sides]).T
+        self.imbalance.lerp_(imbalance, 1 / (outcome.gait.rate_hz * _BALANCE_TIME))
 
 
 @dataclass(frozen=True)
@@ -139,12 +138,6 @@ def heading_error(outcome: Outcome) -> Tensor:
 @term
 def yaw_rate(outcome: Outcome) -> Tensor:
     return (outcome.truth.table.spin[:, 2] - outcome.command[:, 2]).square()
-
-
-@term
-def veer(outcome: Outcome) -> Tensor:
-    """Turning that lasts. In `yaw_rate` it is lost under the sway of each stride."""
-    return (outcome.recent.turning - outcome.command[:, 2]).square()
 
 
 @term

@@ -13,6 +13,7 @@ from hal.description import Span
 from hal.settings import Settings
 from sim_training.gaits.gait import Gait
 from sim_training.physics import make_engine
+from sim_training.symmetry import Mirror
 from sim_training.tasks import rewards
 from sim_training.tasks.commands import Commander, CommandSettings
 from sim_training.tasks.critic import true_state
@@ -104,6 +105,9 @@ class WalkingEnv(Environment):
         """Add, or with None remove, the features of a gait that senses no more than the acting one."""
         self._gaits = {key: value for key, value in (self._gaits | {name: gait}).items() if value}
         self._observe()
+
+    def mirrors(self) -> tuple[Mirror, Mirror]:
+        return self.gait.mirrors()
 
     def get_observations(self) -> TensorDict:
         return self._observations

@@ -31,7 +31,7 @@ def outcome(travel=(0.1, 0.3, 0.0)):
     table.limb_force[:], table.airborne[:] = 2, 0.25
     action = torch.zeros(1, 22)
     action[0, :2], recent.action[0, 0] = torch.tensor([2.0, -1.0]), 1.5
-    recent.forward_speed[:], recent.turning[:] = 0.3, -0.2
+    recent.forward_speed[:] = 0.3
     truth = Truth(TableTensors(table), torch.zeros(1))
     return rewards.Outcome(gait, truth, torch.tensor([travel]), torch.tensor([[0.4, 0, 0]]), action, recent)
 
@@ -46,7 +46,6 @@ BY_HAND = {
     "speed_match": 0.4 * math.exp(-0.01 / 0.4),
     "heading_error": (math.pi / 2) ** 2,
     "yaw_rate": 9,
-    "veer": 0.04,
     "lopsided": 0,
     "tilt": 0,
     "spin": 14,
