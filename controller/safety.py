@@ -1,5 +1,6 @@
 """The safety layer: the only holder of the handle that writes to servos."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -38,7 +39,7 @@ class SafetyLayer:
         """Queue a move, and return its targets after clamping."""
         if self.targets is None:
             raise RuntimeError("a move while limp would switch the servos on")
-        if not np.isfinite(wanted).all():
+        if not math.isfinite(sum(wanted.tolist())):  # Quicker than numpy, for so few.
             raise ValueError("a joint target is not a number")
         # The last targets were within the limits, so confining these cannot lengthen a step.
         self.targets = self._robot.confine(approach(self.targets, wanted, max_step))

@@ -77,7 +77,7 @@ class Scheduler:
         except Exception as failure:  # onnxruntime's errors share no narrower base class.
             self._catching_up = True
             raise PolicyError(f"the policy {self.policy.name} failed: {failure}".splitlines()[0]) from None
-        if not (np.isfinite(targets).all() and np.isfinite(state).all()):
+        if not (math.isfinite(sum(targets.tolist())) and np.isfinite(state).all()):
             self._catching_up = True
             raise PolicyError(f"the policy {self.policy.name} gave NaN or infinity")
         inference = Inference(self.policy, sensors, self._state, targets)

@@ -27,7 +27,8 @@ class Senses:
     def __init__(self, devices: Devices) -> None:
         self._imu, self._key, self._host = devices.imu, devices.key, devices.host
         self._simulation = devices.simulation
-        self._body_axes = (np.eye(3) if devices.imu_to_body is None else devices.imu_to_body).T
+        imu_to_body = np.eye(3) if devices.imu_to_body is None else devices.imu_to_body
+        self._body_axes = np.kron(np.eye(2), imu_to_body.T)  # For the gyro and the accelerometer at once.
         self._host_health, self._host_due_at = HostHealth(), -np.inf
         self._sample_due_at: float | None = None
         self.estimator = AttitudeEstimator(devices.imu.rate_hz)
@@ -63,9 +64,7 @@ class Senses:
     def take(self, sensed: Sensed) -> None:
         self.simulated = sensed.simulated
         if sensed.samples is not None:
-            gyro, accel = (
-                sensed.samples[:, :3].dot(self._body_axes),
-                sensed.samples[:, 3:].dot(self._body_axes),
-            )
+            samples = sensed.samples.dot(self._body_axes)
+            gyro, accel = samples[:, :3], samples[:, 3:]
             self.attitude = self.estimator.update_many(gyro, accel)
             self.gyro, self.accel = gyro[-1] - self.estimator.gyro_bias, accel[-1]

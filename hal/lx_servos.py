@@ -38,13 +38,15 @@ class LxServos(ABC):
         self._clock = clock
         self._ids = robot.servo_ids
         self._bus_order = sorted(range(len(self._ids)), key=self._ids.__getitem__)
+        self._ids_in_order = sorted(self._ids)
         self._ticks_per_radian = robot.signs * lx.TICKS_PER_RADIAN
 
     def move(self, targets: np.ndarray, duration: float, joints: Sequence[int] | None = None) -> None:
         order = self._bus_order if joints is None else [j for j in self._bus_order if j in joints]
+        servos = self._ids_in_order if joints is None else [self._ids[joint] for joint in order]
         offsets = (targets * self._ticks_per_radian).tolist()
         ticks = [lx.CENTRE_TICK + round(offsets[joint]) for joint in order]
-        self._send_moves([self._ids[joint] for joint in order], ticks, round(duration * 1000))
+        self._send_moves(servos, ticks, round(duration * 1000))
 
     def read(self, queries: Iterable[Query], deadline: float) -> list[Reading]:
         readings = []
