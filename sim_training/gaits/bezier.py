@@ -59,25 +59,24 @@ class TrotShape(Settings):
     stride: PositiveFloat = 0.036
     """How far a foot goes back in stance, at the top command."""
     period: PositiveFloat = 0.24
-    swing_share: float = Field(default=0.53, gt=0, lt=1)
-    clearance: NonNegativeFloat = 0.032
-    penetration: NonNegativeFloat = 0.001
-    height: PositiveFloat = 0.079
+    swing_share: float = Field(default=0.59, gt=0, lt=1)
+    clearance: NonNegativeFloat = 0.037
+    penetration: NonNegativeFloat = 0.0005
+    height: PositiveFloat = 0.085
     """From the hips down to the feet at rest."""
-    shift: float = -0.009
+    shift: float = -0.008
     """Of the feet at rest, forward of the hips."""
-    spread: float = 0.016
+    spread: float = 0.022
     """Of the feet at rest, outward."""
-
-    @property
-    def pace(self) -> float:
-        """m/s, if no foot slipped and no servo lagged."""
-        return round(self.stride / (self.period * (1 - self.swing_share)), 2)
+    splay: float = 0.02
+    """Of the feet at rest: the front ones forward, and the rear ones back."""
 
 
 class BezierSettings(Settings):
     rate_hz: PositiveFloat = 50
     shape: TrotShape = TrotShape()
+    pace: PositiveFloat = 0.24
+    """m/s: the top command. It should be near the speed that a full stride really gives."""
     smoothing: PositiveFloat = 0.15
     """The time constant with which it takes up a command, s."""
     heading_gain: NonNegativeFloat = 3.0
@@ -110,10 +109,10 @@ class BezierGait(Gait):
     def __init__(self, robot: Robot, settings: BezierSettings, modulated: bool = True) -> None:
         shape, legs = settings.shape, LinkedLegs(robot)
         under_hips = kinematics.leg_points(robot, np.zeros(len(robot.links)))[:, 1]
-        outward = np.sign(under_hips[:, 1])
-        rest = under_hips + [(shape.shift, shape.spread * side, -shape.height) for side in outward]
+        outward = np.sign(under_hips) * (1, 1, 0)
+        rest = under_hips + outward * (shape.splay, shape.spread, 0) + (shape.shift, 0, -shape.height)
         start_pose = legs(*torch.tensor(rest.T[:, None], dtype=torch.float32))[0].numpy()
-        pace, sideways = shape.pace, round(_SIDEWAYS_SHARE * shape.pace, 2) * (not modulated)
+        pace, sideways = settings.pace, round(_SIDEWAYS_SHARE * settings.pace, 2) * (not modulated)
         limits = CommandLimits(
             vx=(pace if modulated else -pace / 2, pace),
             vy=(0 - sideways, sideways),
@@ -129,7 +128,7 @@ class BezierGait(Gait):
         self.keep(
             shape=[list(dict(shape).values())],
             under_hips=under_hips.T,
-            outward=outward,
+            outward=outward.T,
             # Diagonal legs move together, and the left front one leads.
             lags=(under_hips[:, 0] * under_hips[:, 1] < 0) / 2,
             reach=[
@@ -166,7 +165,7 @@ class BezierGait(Gait):
     def propose(self, action: Tensor, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         settings, tick = self._settings, 1 / self.rate_hz
         cycle, age, command, filtered = memory.split([1, 1, 3, self.action_size], dim=1)
-        stride, period, _, clearance, penetration, height, shift, spread = self.shape.split(1, dim=1)
+        stride, period, _, clearance, penetration, height, shift, spread, splay = self.shape.split(1, dim=1)
         still_ticks = round(settings.still_steps * THESIS_STEP / tick)
         walking = (age >= still_ticks).float()
         cycle = cycle + walking * (tick / period)
@@ -174,7 +173,8 @@ class BezierGait(Gait):
         command = command + (features[:, -3:] - command) * (walking * min(tick / settings.smoothing, 1.0))
 
         # Stride, direction and yaw rate come down to the ground's velocity under each foot.
-        x, y = self.under_hips[0] + shift, self.under_hips[1] + self.outward * spread
+        x = self.under_hips[0] + self.outward[0] * splay + shift
+        y = self.under_hips[1] + self.outward[1] * spread
         ground_x, ground_y = command[:, :1] - command[:, 2:] * y, command[:, 1:2] + command[:, 2:] * x
         activity = ((ground_x.abs() + ground_y.abs()).amax(1, keepdim=True) / _FULL_LIFT_SPEED).clamp(max=1)
         z = self.under_hips[2] - height
@@ -186,6 +186,6 @@ class BezierGait(Gait):
             x, y, z = x + change[:, 2::3], y + change[:, 3::3], z + change[:, 4::3]
 
         along, up = self._curve(self.phases(cycle), clearance.clamp(min=0), penetration.clamp(min=0))
-        along = along * (stride / (2 * settings.shape.pace))
+        along = along * (stride / (2 * settings.pace))
         angles = self._legs(x + along * ground_x, y + along * ground_y, z + up * activity)
         return angles, torch.cat([cycle, (age + 1).clamp(max=still_ticks), command, filtered], dim=1)

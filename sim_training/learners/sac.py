@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from rsl_rl.algorithms import SAC
 from rsl_rl.models import MLPModel, QMLPModel
 from rsl_rl.storage import ReplayBuffer
@@ -23,7 +23,7 @@ from sim_training.tasks.walking import WalkingEnv
 class SacSettings(Settings):
     actor_layers: tuple[PositiveInt, ...] = Field(default=(64, 64), min_length=1)
     critic_layers: tuple[PositiveInt, ...] = Field(default=(128, 128), min_length=1)
-    ticks: PositiveInt = 16
+    ticks: PositiveInt = 8
     gradient_steps: PositiveInt = 32
     """After every `ticks`."""
     actor_interval: PositiveInt = 2
@@ -32,22 +32,21 @@ class SacSettings(Settings):
     buffer: PositiveInt = 1_000_000
     warm_up: PositiveInt = 20_000
     """Transitions to collect before learning, also after carrying on: no checkpoint holds the buffer."""
-    discount: float = Field(default=0.98, gt=0, lt=1)
-    return_ticks: PositiveInt = 5
-    target_rate: float = Field(default=0.01, gt=0, le=1)
-    actor_rate: PositiveFloat = 5e-4
+    discount: float = Field(default=0.96, gt=0, lt=1)
+    return_ticks: PositiveInt = 3
+    target_rate: float = Field(default=0.02, gt=0, le=1)
+    actor_rate: PositiveFloat = 3e-4
     critic_rate: PositiveFloat = 1.5e-3
     temperature_rate: PositiveFloat = 3e-3
     """Learning rates. They fall to a tenth of these by the end of the budget."""
-    actor_decay: NonNegativeFloat = 0.0
     head_start: NonNegativeInt = 300
     """Gradient steps that the critics take alone: an actor that follows untrained ones falls over."""
     initial_noise: PositiveFloat = 0.2
-    initial_temperature: PositiveFloat = 0.002
-    target_entropy: float = -1.0
+    initial_temperature: PositiveFloat = 0.004
+    target_entropy: float = -0.4
     """For each action."""
-    exploration: Literal["gaussian", "held"] = "gaussian"
-    """Noise is drawn anew for each tick, or held for a few."""
+    exploration: Literal["gaussian", "held"] = "held"
+    """Noise is drawn anew for each tick, or held for a few. Servos smooth away most of the first kind."""
     reward_scale: PositiveFloat = 0.1
     """Brings returns to a size that the critics learn quickly. Curves show the rewards unscaled."""
 
@@ -89,9 +88,7 @@ class Sac:
             use_mixed_precision=has_bf16(),
         )
         self._sac._actor_loaded = True  # As in the thesis's code, the warm-up takes no random actions.
-        self._sac.actor_optimizer = torch.optim.AdamW(
-            self._actor.parameters(), weight_decay=settings.actor_decay, fused=True
-        )
+        self._sac.actor_optimizer = torch.optim.Adam(self._actor.parameters(), fused=True)
         self._sac.critic_optimizer = torch.optim.Adam(self._sac.critics.parameters(), fused=True)
 
     def update(self, progress: float) -> dict[str, float]:
@@ -111,14 +108,7 @@ class Sac:
                 sac.process_env_step(before, rewards * settings.reward_scale, dones, extras)
         losses, statistics = sac.update()
         figures = {f"loss/{name}": value for name, value in losses.items()}
-        return (
-            figures
-            | {
-                "temperature": statistics["Model/alpha"],
-                "entropy": statistics.get("Model/mean_policy_entropy", 0),
-            }
-            | self._env.take_statistics()
-        )
+        return figures | {"temperature": statistics["Model/alpha"]} | self._env.take_statistics()
 
     def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
         actor = self._actor

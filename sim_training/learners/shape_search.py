@@ -18,18 +18,19 @@ class ShapeBounds(Settings):
 
     stride: Span = (0.02, 0.1)
     period: Span = (0.24, 0.7)
-    swing_share: Span = (0.3, 0.6)
-    clearance: Span = (0.005, 0.045)
+    swing_share: Span = (0.3, 0.7)
+    clearance: Span = (0.005, 0.05)
     penetration: Span = (0.0, 0.015)
     height: Span = (0.065, 0.1)
     shift: Span = (-0.025, 0.02)
     spread: Span = (-0.01, 0.035)
+    splay: Span = (-0.01, 0.035)
 
 
 class SearchSettings(Settings):
     bounds: ShapeBounds = ShapeBounds()
     candidates: int = Field(default=33, ge=8)
-    first_spread: PositiveFloat = 0.2
+    first_spread: PositiveFloat = 0.15
     """Of each figure's bounds."""
 
 

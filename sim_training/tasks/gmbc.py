@@ -21,7 +21,14 @@ _FALL_COSTS = {"fall": -500.0, "near_fall": -1000.0}
 """A fall forfeits the rest of a 20 s episode. Neither a short rollout nor a discounted return sees that."""
 _NOMINAL = TrotShape()
 _FIRST_WALK = TrotShape(
-    stride=0.036, period=0.36, swing_share=0.4, clearance=0.018, height=0.08, shift=-0.005, spread=0.012
+    stride=0.036,
+    period=0.36,
+    swing_share=0.4,
+    clearance=0.018,
+    height=0.08,
+    shift=-0.005,
+    spread=0.012,
+    splay=0,
 )
 """For floors, at the period of the vendor's own trot."""
 
@@ -41,7 +48,7 @@ REWARDS = {"stable": per_second(500, 2, 0.03), "fast": per_second(625, 0.5, 0.09
 class Trot(Task):
     """The open-loop gait. Nothing is learned: training it only writes the policy file."""
 
-    gait: BezierSettings = BezierSettings(shape=_FIRST_WALK)
+    gait: BezierSettings = BezierSettings(shape=_FIRST_WALK, pace=0.15)
 
     def make_learner(self, engine: str, seed: int) -> Scripted:
         return Scripted(BezierGait(_ROBOT, self.gait, modulated=False))
@@ -57,6 +64,7 @@ class GmbcTask(Task):
 
 
 class GmbcSac(GmbcTask):
+    gait: BezierSettings = BezierSettings(offset_reach=0.01)
     sac: SacSettings = SacSettings()
 
     def make_learner(self, engine: str, seed: int) -> Sac:
@@ -83,16 +91,18 @@ class GmbcOpenLoop(GmbcTask):
 
 def _randomised_world() -> WorldSpans:
     """The thesis's masses, friction and terrain, on top of all that we do not know about the robot."""
-    trunk = _MASS_SPREAD * _ROBOT.trunk.inertia.mass
-    thesis = {
+    spans, trunk = training_spans(_ROBOT), _MASS_SPREAD * _ROBOT.trunk.inertia.mass
+    changes = {
         "payload": (-trunk, trunk),
         "link_mass": (1 - _MASS_SPREAD, 1 + _MASS_SPREAD),
         "friction": (0.5, 1.5),
         "roughness": (THESIS_ROUGHNESS, THESIS_ROUGHNESS),
         # Without these a gait relies on its servos' overshoot and braking, and falls if they have none.
-        "regulated_share": 0.6,
+        "regulated_share": 0.7,
+        # Most falls begin with a front thigh that gives way, so a gait has to keep torque in hand.
+        "servo": spans.servo.model_copy(update={"torque_share": (0.6, 1.0)}),
     }
-    return training_spans(_ROBOT).model_copy(update=thesis)
+    return spans.model_copy(update=changes)
 
 
 def _fixed_world() -> WorldSpans:
@@ -120,13 +130,14 @@ def _env(rewards: dict[str, float], robots: int, seconds: float, world: WorldSpa
 
 
 def _sac(rewards: dict[str, float]) -> GmbcSac:
-    return GmbcSac(default_steps=6_000_000, env=_env(rewards, 512, 20, _randomised_world()))
+    # The whole cost of a fall would swamp the critics' errors.
+    return GmbcSac(default_steps=5_000_000, env=_env(rewards | {"fall": -150}, 1024, 20, _randomised_world()))
 
 
 def _ars(rewards: dict[str, float], world: WorldSpans) -> GmbcArs:
     # With one world, the only thing to average over is the sensors' noise.
     worlds = 32 if world.roughness else 8
-    return GmbcArs(default_steps=worlds * 1_000_000, env=_env(rewards, 33 * worlds, 3, world))
+    return GmbcArs(default_steps=worlds * 800_000, env=_env(rewards, 33 * worlds, 3, world))
 
 
 _BOTH_REWARDS = {name: (weight + REWARDS["fast"][name]) / 2 for name, weight in REWARDS["stable"].items()}
@@ -136,6 +147,6 @@ GMBC_TASKS: dict[str, Task] = {
     **{f"gmbc-ars-{name}": _ars(rewards, _randomised_world()) for name, rewards in REWARDS.items()},
     "gmbc-ars-unrandomised": _ars(REWARDS["stable"], _fixed_world()),
     "gmbc-open-loop": GmbcOpenLoop(
-        default_steps=10_000_000, env=_env(_BOTH_REWARDS, 33 * 32, 4, _randomised_world())
+        default_steps=8_000_000, env=_env(_BOTH_REWARDS, 33 * 32, 4, _randomised_world())
     ),
 }

@@ -26,6 +26,7 @@ SHAPE = TrotShape(
     height=0.08,
     shift=0,
     spread=0,
+    splay=0,
 )
 
 
@@ -35,7 +36,9 @@ def angles_for(feet):
 
 def walk(command, action=None, ticks=40, yaw=0.0, **settings):
     """Each tick's feet, from where they rest."""
-    gait = BezierGait(ROBOT, BezierSettings(shape=SHAPE, smoothing=0.001, **settings), action is not None)
+    gait = BezierGait(
+        ROBOT, BezierSettings(shape=SHAPE, pace=0.1, smoothing=0.001, **settings), action is not None
+    )
     sensors = {"attitude": (0, 0, yaw), "gyro": (0, 0, 0), "accel": (0, 0, 9.81), "command": command}
     sensors = {name: torch.tensor([values], dtype=torch.float32) for name, values in sensors.items()}
     state, targets = torch.zeros(1, gait.state_size), []
