@@ -95,7 +95,7 @@ def survey(ground: Rows, robot: Rows, position: Vector, stiffness: float, step_t
 def _probe_rough(ground: Rows) -> None:
     """Turns the point in the probe's rows into the normal of the ground under it, and its distance above.
 
-    It is called, not inlined: one copy keeps the kernel small for robots on a level floor.
+    It is called, not inlined: one copy keeps the kernel small.
     """
     x, y, z = load_vector(ground, _PROBE, 1)
     height, slope_x, slope_y = rough.surface(
@@ -107,20 +107,12 @@ def _probe_rough(ground: Rows) -> None:
 
 
 @inline
-def is_rough(ground: Rows) -> bool:
-    return any_lane(0.0 - load(ground, _ROUGHNESS) < 0.0)
-
-
-@inline
-def rough_touch(ground: Rows, centre: Vector, radius: Lane) -> Touch:
-    """The ground counts as the plane that touches it straight under the centre."""
-    store_vector(ground, _PROBE, 1, centre)
-    _probe_rough(ground)
-    return centre, load_vector(ground, _PROBE, 1), radius - load(ground, _PROBE + 3)
-
-
-@inline
-def floor_touch(ground: Rows, centre: Vector, radius: Lane) -> Touch:
+def floor_touch(ground: Rows, centre: Vector, radius: Lane, uneven: bool) -> Touch:
+    """Uneven ground counts as the plane that touches it straight under the centre."""
+    if uneven:
+        store_vector(ground, _PROBE, 1, centre)
+        _probe_rough(ground)
+        return centre, load_vector(ground, _PROBE, 1), radius - load(ground, _PROBE + 3)
     return centre, (splat(0.0), splat(0.0), splat(1.0)), radius + load(ground, _FLOOR) - centre[2]
 
 
@@ -206,7 +198,7 @@ def press(
 
 @inline
 def bump(
-    ground: Rows, body: Body, velocity: Spatial, start: Vector, end: Vector, radius: Lane
+    ground: Rows, body: Body, velocity: Spatial, start: Vector, end: Vector, radius: Lane, uneven: bool
 ) -> tuple[Body, Lane]:
     """For parts that seldom touch: one contact, the deepest, with no grip. Also returns the force's size."""
     across, up, run, rise = _cross_section(ground, start, end)
@@ -215,9 +207,7 @@ def bump(
     least_gap = minimum(maximum(beside, up + minimum(rise, 0.0)), above_floor)
     size = splat(0.0)
     if any_lane(least_gap < radius):
-        floor, joist = floor_touch(ground, end, radius), joist_touch(ground, start, end, radius)
-        if is_rough(ground):
-            floor = rough_touch(ground, end, radius)
+        floor, joist = floor_touch(ground, end, radius, uneven), joist_touch(ground, start, end, radius)
         overlap = maximum(floor[2], joist[2])
         if any_lane(0.0 - overlap < 0.0):
             on_floor = joist[2] < floor[2]

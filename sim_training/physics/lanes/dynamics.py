@@ -4,6 +4,9 @@ Everything is in one frame, with the world's axes and the trunk's origin, so ine
 The step is linearly implicit in one pass: a servo's damping joins its joint's inertia, and a contact joins
 its link's. Joints are the servos' angles. With a knee linkage the thigh's servo turns the thigh, but carries
 the shank along without turning it.
+
+`extras` is a constant when the kernel is compiled. Without it, linkages, rough ground and regulated servos
+are left out, and cost a robot that has none of them nothing.
 """
 
 from numba.extending import register_jitable
@@ -45,10 +48,8 @@ from sim_training.physics.lanes.contacts import (
     Body,
     bump,
     floor_touch,
-    is_rough,
     joist_touch,
     press,
-    rough_touch,
     survey,
 )
 from sim_training.physics.lanes.simd import (
@@ -138,11 +139,11 @@ def _link_body(robot: Rows, constants: Rows, joint: int, stretch: Lane, motion: 
 
 
 @inline
-def _from_parent(robot: Rows, constants: Rows, joint: int, row: int) -> Lane:
+def _from_parent(robot: Rows, constants: Rows, joint: int, row: int, extras: bool) -> Lane:
     """A link's angle or speed against its parent's."""
     value = load(_joint_rows(robot, joint), row)
-    if constants[model.LINKAGE] and joint % 3 == 2:
-        value = value - load(_joint_rows(robot, joint - 1), row)
+    if extras:
+        value = value - load(_joint_rows(robot, joint - 1), row) * constants[_link_at(joint) + model.LINKED]
     return value
 
 
@@ -153,18 +154,18 @@ def _join(a: Body, b: Body) -> Body:
 
 @inline
 def _outward(
-    robot: Rows, scratch: Rows, constants: Rows, joint: int, origin: Vector, parent: Motion
+    robot: Rows, scratch: Rows, constants: Rows, joint: int, origin: Vector, parent: Motion, extras: bool
 ) -> Motion:
     rotation, _, velocity, acceleration = parent
     frame = _link_at(joint) + model.FRAME
     x = times(rotation, constant_vector(constants, frame))
     z = times(rotation, constant_vector(constants, frame + 6))
     y = cross(z, x)
-    sine, cosine = sine_and_cosine(_from_parent(robot, constants, joint, rows.ANGLE))
+    sine, cosine = sine_and_cosine(_from_parent(robot, constants, joint, rows.ANGLE, extras))
     rotation = add(scale(x, cosine), scale(y, sine)), sub(scale(y, cosine), scale(x, sine)), z
     axis = z, cross(origin, z)
     _store_spatial(skip(scratch, scratch_rows(joint)), _AXIS, axis)
-    gained = scale_spatial(axis, _from_parent(robot, constants, joint, rows.SPEED))
+    gained = scale_spatial(axis, _from_parent(robot, constants, joint, rows.SPEED, extras))
     swept = cross(velocity[0], gained[0]), add(cross(velocity[0], gained[1]), cross(velocity[1], gained[0]))
     return rotation, origin, add_spatial(velocity, gained), add_spatial(acceleration, swept)
 
@@ -177,13 +178,13 @@ def _end_of(constants: Rows, joint: int, stretch: Lane, motion: Motion) -> Vecto
 
 
 @inline
-def _past_stop(robot: Rows, constants: Rows, joint: int) -> Lane:
-    angle, link = _from_parent(robot, constants, joint, rows.ANGLE), _link_at(joint)
+def _past_stop(robot: Rows, constants: Rows, joint: int, extras: bool) -> Lane:
+    angle, link = _from_parent(robot, constants, joint, rows.ANGLE, extras), _link_at(joint)
     return angle - servo.clip(angle, splat(constants[link + model.LOWER]), constants[link + model.UPPER])
 
 
 @inline
-def _servo(robot: Rows, constants: Rows, joint: int) -> tuple[Lane, Lane]:
+def _servo(robot: Rows, constants: Rows, joint: int, extras: bool) -> tuple[Lane, Lane]:
     """Advances the set point. Returns the torque on the joint, and what the servo adds to its inertia."""
     state, link, step_time = _joint_rows(robot, joint), _link_at(joint), splat(constants[model.STEP_TIME])
     angle, speed = load(state, rows.ANGLE), load(state, rows.SPEED)
@@ -208,7 +209,7 @@ def _servo(robot: Rows, constants: Rows, joint: int) -> tuple[Lane, Lane]:
     wanted = load(robot, rows.GAIN) * servo.felt_error(set_point - angle, load(robot, rows.BACKLASH))
     drive = servo.clip(wanted, 0.0 - limit, limit)
     back_emf = constants[link + model.BACK_EMF] * torque_share / load(robot, rows.SPEED_SHARE)
-    if any_lane(0.0 - load(robot, rows.REGULATED) < 0.0):
+    if extras:
         boost = minimum(limit / (absolute(drive - back_emf * speed) + 1e-9), _REGULATION)
         boost = where(load(robot, rows.REGULATED) < 0.5, 1.0, boost)
         drive, back_emf = drive * boost, back_emf * boost
@@ -217,16 +218,16 @@ def _servo(robot: Rows, constants: Rows, joint: int) -> tuple[Lane, Lane]:
     _accumulate(state, rows.LOAD, heating)
     _accumulate(state, rows.LOAD_SQUARED, heating * heating)
 
-    past_stop = _past_stop(robot, constants, joint)
+    past_stop = _past_stop(robot, constants, joint, extras)
     stop = where(absolute(past_stop) < 1e-9, 0.0, rated * _STOP_STIFFNESS)
     damping = damping + 2.0 * step_time * stop
     return drive - damping * speed - stop * past_stop, load(robot, rows.ROTOR_INERTIA) + step_time * damping
 
 
 @inline
-def _inward(robot: Rows, scratch: Rows, constants: Rows, joint: int, body: Body) -> Body:
+def _inward(robot: Rows, scratch: Rows, constants: Rows, joint: int, body: Body, extras: bool) -> Body:
     """The body as its parent feels it through the joint."""
-    torque, servo_inertia = _servo(robot, constants, joint)
+    torque, servo_inertia = _servo(robot, constants, joint, extras)
     kept = skip(scratch, scratch_rows(joint))
     axis = _load_spatial(kept, _AXIS)
     momentum = inertia_times(body[0], axis)
@@ -237,9 +238,9 @@ def _inward(robot: Rows, scratch: Rows, constants: Rows, joint: int, body: Body)
 @inline
 def _inward_linked(robot: Rows, scratch: Rows, constants: Rows, joint: int, thigh: Body, shank: Body) -> Body:
     """`_inward` for a joint that moves two bodies along two axes: the shank's is a pure translation."""
-    torque, servo_inertia = _servo(robot, constants, joint)
+    torque, servo_inertia = _servo(robot, constants, joint, True)
     knee_stop = constants[_link_at(joint + 1) + model.STALL_TORQUE] * _STOP_STIFFNESS
-    torque = torque + _past_stop(robot, constants, joint + 1) * knee_stop
+    torque = torque + _past_stop(robot, constants, joint + 1, True) * knee_stop
     kept = skip(scratch, scratch_rows(joint))
     turn, knee = _load_spatial(kept, _AXIS), _load_spatial(skip(scratch, scratch_rows(joint + 1)), _AXIS)
     carry = zero(), sub(turn[1], knee[1])
@@ -262,16 +263,12 @@ def _eliminate(kept: Rows, body: Body, momentum: Spatial, inertia: Lane, torque:
 
 @inline
 def _foot(
-    state: Rows, ground: Rows, body: Body, motion: Motion, foot: Vector, radius: Lane
+    state: Rows, ground: Rows, body: Body, motion: Motion, foot: Vector, radius: Lane, extras: bool
 ) -> tuple[Body, Vector]:
     """The last link holds on to floor and joist at once. `state` is the rows of the leg's first joint."""
     knee, velocity, stride = motion[1], motion[2], rows.PER_JOINT
     grip = load_vector(state, rows.FLOOR_GRIP, stride)
-    # Two copies, so that the compiler can drop the level floor's zeros.
-    if is_rough(ground):
-        body, force, grip = press(ground, body, velocity, rough_touch(ground, foot, radius), radius, grip)
-    else:
-        body, force, grip = press(ground, body, velocity, floor_touch(ground, foot, radius), radius, grip)
+    body, force, grip = press(ground, body, velocity, floor_touch(ground, foot, radius, extras), radius, grip)
     store_vector(state, rows.FLOOR_GRIP, stride, grip)
 
     touch, grip = joist_touch(ground, knee, foot, radius), zero()
@@ -286,44 +283,48 @@ def _foot(
 
 
 @inline
-def _leg(robot: Rows, scratch: Rows, constants: Rows, hip: int, trunk: Motion) -> tuple[Body, Lane]:
+def _leg(
+    robot: Rows, scratch: Rows, constants: Rows, hip: int, trunk: Motion, extras: bool
+) -> tuple[Body, Lane]:
     """The leg as the trunk feels it, and a number that is positive if it touches anything."""
     one, stretch = splat(1.0), load(robot, rows.THIGH_STRETCH)
     origin = times(trunk[0], constant_vector(constants, _link_at(hip) + model.ORIGIN))
-    first = _outward(robot, scratch, constants, hip, origin, trunk)
-    second = _outward(robot, scratch, constants, hip + 1, _end_of(constants, hip, one, first), first)
-    third = _outward(robot, scratch, constants, hip + 2, _end_of(constants, hip + 1, stretch, second), second)
+    first = _outward(robot, scratch, constants, hip, origin, trunk, extras)
+    second = _outward(robot, scratch, constants, hip + 1, _end_of(constants, hip, one, first), first, extras)
+    third = _outward(
+        robot, scratch, constants, hip + 2, _end_of(constants, hip + 1, stretch, second), second, extras
+    )
     foot, state = _end_of(constants, hip + 2, one, third), _joint_rows(robot, hip)
     store_vector(state, rows.FOOT_POSITION, rows.PER_JOINT, add(load_vector(robot, rows.POSITION, 1), foot))
 
     radius = splat(constants[_link_at(hip + 2) + model.RADIUS])
     body = _link_body(robot, constants, hip + 2, one, third)
-    body, force = _foot(state, scratch, body, third, foot, radius)
-    shank = _inward(robot, scratch, constants, hip + 2, body)
+    body, force = _foot(state, scratch, body, third, foot, radius, extras)
+    shank = _inward(robot, scratch, constants, hip + 2, body, extras)
     thigh = _link_body(robot, constants, hip + 1, stretch, second)
     radius = splat(constants[_link_at(hip + 1) + model.RADIUS])
-    if constants[model.LINKAGE]:
-        thigh, on_second = bump(scratch, thigh, second[2], second[1], third[1], radius)
+    if extras and constants[_link_at(hip + 2) + model.LINKED]:
+        thigh, on_second = bump(scratch, thigh, second[2], second[1], third[1], radius, extras)
         body = _inward_linked(robot, scratch, constants, hip + 1, thigh, shank)
     else:
-        body, on_second = bump(scratch, _join(shank, thigh), second[2], second[1], third[1], radius)
-        body = _inward(robot, scratch, constants, hip + 1, body)
+        body, on_second = bump(scratch, _join(shank, thigh), second[2], second[1], third[1], radius, extras)
+        body = _inward(robot, scratch, constants, hip + 1, body, extras)
     body = _join(body, _link_body(robot, constants, hip, one, first))
     radius = splat(constants[_link_at(hip) + model.RADIUS])
-    body, on_first = bump(scratch, body, first[2], origin, second[1], radius)
+    body, on_first = bump(scratch, body, first[2], origin, second[1], radius, extras)
     _accumulate(robot, rows.LIMB_FORCE, on_first + on_second)
-    return _inward(robot, scratch, constants, hip, body), dot(force, force) + on_first + on_second
+    return _inward(robot, scratch, constants, hip, body, extras), dot(force, force) + on_first + on_second
 
 
 @inline
-def _trunk(robot: Rows, ground: Rows, constants: Rows, motion: Motion) -> tuple[Body, Lane]:
+def _trunk(robot: Rows, ground: Rows, constants: Rows, motion: Motion, extras: bool) -> tuple[Body, Lane]:
     centre = add(constant_vector(constants, model.CENTRE), load_vector(robot, rows.MASS_SHIFT, 1))
     body = _rigid_body(constants, 0, load(robot, rows.PAYLOAD) + constants[model.MASS], centre, motion)
     touching, radius = splat(0.0), splat(constants[model.EDGE_RADIUS])
     for edge in range(model.FIRST_EDGE, model.FIRST_LINK, model.EDGE_SIZE):
         start = times(motion[0], constant_vector(constants, edge))
         end = times(motion[0], constant_vector(constants, edge + 3))
-        body, size = bump(ground, body, motion[2], start, end, radius)
+        body, size = bump(ground, body, motion[2], start, end, radius, extras)
         touching = touching + size
     _accumulate(robot, rows.TRUNK_FORCE, touching)
     return body, touching
@@ -360,7 +361,7 @@ def _integrate_trunk(robot: Rows, motion: Motion, acceleration: Spatial, step_ti
 
 
 @compiled
-def step(robot: Rows, scratch: Rows, constants: Rows, joints: int) -> None:
+def step(robot: Rows, scratch: Rows, constants: Rows, joints: int, extras: bool) -> None:
     """Advances the state in `robot`, and adds this step to its readings."""
     step_time = constants[model.STEP_TIME]
     survey(scratch, robot, load_vector(robot, rows.POSITION, 1), constants[model.STIFFNESS], step_time)
@@ -369,9 +370,9 @@ def step(robot: Rows, scratch: Rows, constants: Rows, joints: int) -> None:
     # Gravity enters as an upward acceleration of the frame.
     trunk = rotation, zero(), velocity, (zero(), (splat(0.0), splat(0.0), splat(GRAVITY)))
 
-    body, touching = _trunk(robot, scratch, constants, trunk)
+    body, touching = _trunk(robot, scratch, constants, trunk, extras)
     for hip in range(0, joints, 3):
-        leg, leg_touching = _leg(robot, scratch, constants, hip, trunk)
+        leg, leg_touching = _leg(robot, scratch, constants, hip, trunk, extras)
         body, touching = _join(body, leg), touching + leg_touching
     _accumulate(robot, rows.AIRBORNE, where(touching < 1e-12, 1.0, 0.0))
 

@@ -42,7 +42,7 @@ def _write(robot: Rows, column: Rows, stride: int, first: int, end: int, factor:
 
 
 @compiled
-def _advance_block(table: np.ndarray, constants: np.ndarray, block: int, steps: int) -> None:
+def _advance_block(table: np.ndarray, constants: np.ndarray, block: int, steps: int, extras: bool) -> None:
     """Works on a compact copy of the block's columns, which stays in the core's nearest cache."""
     height, stride = table.shape[0], table.shape[1] // WIDTH
     joints = (height - rows.FIRST_JOINT) // rows.PER_JOINT
@@ -53,7 +53,7 @@ def _advance_block(table: np.ndarray, constants: np.ndarray, block: int, steps: 
         _read(robot, column, stride, at, at + rows.LOAD, at + rows.PER_JOINT)
 
     for _ in range(steps):
-        dynamics.step(robot, scratch, start_of(constants), joints)
+        dynamics.step(robot, scratch, start_of(constants), joints, extras)
 
     _write(robot, column, stride, rows.POSITION, rows.TRUNK_FORCE, 1.0)
     _write(robot, column, stride, rows.TRUNK_FORCE, rows.FIRST_JOINT, 1.0 / steps)
@@ -63,7 +63,7 @@ def _advance_block(table: np.ndarray, constants: np.ndarray, block: int, steps: 
         _write(robot, column, stride, at + rows.FOOT_POSITION, at + rows.PER_JOINT, 1.0)
 
 
-def _make_kernel() -> Callable[[np.ndarray, np.ndarray, int, int], Any]:
+def _make_kernel(extras: bool) -> Callable[[np.ndarray, np.ndarray, int, int], Any]:
     # Numba's cache notices changes to this file and to closure variables, but not to the files that it calls.
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     version = f"{WIDTH}-{hashlib.sha256(b''.join(path.read_bytes() for path in sources)).hexdigest()}"
@@ -71,21 +71,21 @@ def _make_kernel() -> Callable[[np.ndarray, np.ndarray, int, int], Any]:
     @njit(parallel=True, cache=True, nogil=True)
     def advance(table: np.ndarray, constants: np.ndarray, blocks: int, steps: int) -> int:
         if blocks == 1:
-            _advance_block(table, constants, 0, steps)
+            _advance_block(table, constants, 0, steps, extras)
         else:
             for block in prange(blocks):
-                _advance_block(table, constants, np.int64(block), steps)
+                _advance_block(table, constants, np.int64(block), steps, extras)
         return len(version)
 
     return advance
 
 
-_advance = _make_kernel()
+_KERNELS = {extras: _make_kernel(extras) for extras in (False, True)}
 
 
 class _CompileNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"] is _advance:
+        if started.data["dispatcher"] in _KERNELS.values():
             print("Compiling the physics kernel for this CPU. Only the first run waits.", file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
@@ -96,11 +96,15 @@ class LanesEngine(Engine):
     def __init__(self, robot: Robot, count: int, step_time: float | None = None) -> None:
         super().__init__(robot, count, step_time)
         self._constants = model.flatten(robot, self.step_time)
+        self._extras = robot.settings.linkage is not None
+        self._compile()
+
+    def _compile(self) -> None:
         with event.install_listener("numba:compile", _CompileNotice()):
-            _advance(self.table.padded, self._constants, 0, 1)
+            _KERNELS[self._extras](self.table.padded, self._constants, 0, 1)
 
     def step(self, steps: int = 1) -> None:
-        _advance(self.table.padded, self._constants, -(-self.count // WIDTH), steps)
+        _KERNELS[self._extras](self.table.padded, self._constants, -(-self.count // WIDTH), steps)
 
     def locate_feet(self) -> None:
         """The kernel has done it, at the start of its last step."""
@@ -109,4 +113,7 @@ class LanesEngine(Engine):
         """The table is the state."""
 
     def rebuild(self, ids: np.ndarray) -> None:
-        """The table is the world."""
+        """The table is the world, but it may need the kernel that has the extras."""
+        if not self._extras and (self.table.roughness[ids].any() or self.table.regulated[ids].any()):
+            self._extras = True
+            self._compile()

@@ -16,9 +16,9 @@ _TRUNK_ROUNDING = 0.1  # Its edges are capsules, of this share of its smallest s
 MASS, CENTRE, LEAST_MOMENT, GYRATION_A, GYRATION_B, _BODY_SIZE = 0, 1, 4, 5, 8, 11
 # A link is a body, then these. Its frame has the joint's axis as z, and is given in its parent's.
 ORIGIN, FRAME, END = _BODY_SIZE, _BODY_SIZE + 3, _BODY_SIZE + 12
-RADIUS, STALL_TORQUE, BACK_EMF, LOWER, UPPER, LINK_SIZE = range(END + 3, END + 9)
+RADIUS, STALL_TORQUE, BACK_EMF, LOWER, UPPER, LINKED, LINK_SIZE = range(END + 3, END + 10)
 # The constants are the trunk's body, these, and then the links.
-STEP_TIME, STIFFNESS, LINKAGE, EDGE_RADIUS, FIRST_EDGE = range(_BODY_SIZE, _BODY_SIZE + 5)
+STEP_TIME, STIFFNESS, EDGE_RADIUS, FIRST_EDGE = range(_BODY_SIZE, _BODY_SIZE + 4)
 EDGES, EDGE_SIZE = 12, 6
 FIRST_LINK = FIRST_EDGE + EDGES * EDGE_SIZE
 
@@ -27,8 +27,7 @@ def flatten(robot: Robot, step_time: float) -> np.ndarray:
     stiffness = robot.mass * GRAVITY / (len(robot.legs) * _STANDING_SAG)
     radius = _TRUNK_ROUNDING * robot.trunk.size.min()
     edges = _box_edges() * (robot.trunk.size / 2 - radius)
-    linkage = robot.settings.linkage is not None
-    parts: list = [_body(robot.trunk.inertia, np.eye(3)), [step_time, stiffness, linkage, radius], edges]
+    parts: list = [_body(robot.trunk.inertia, np.eye(3)), [step_time, stiffness, radius], edges]
     for leg in robot.legs:
         parent = np.eye(3)
         for link in leg:
@@ -40,6 +39,7 @@ def flatten(robot: Robot, step_time: float) -> np.ndarray:
                 frame.T @ link.end,
                 [link.radius, link.stall_torque, link.stall_torque / link.top_speed],
                 [link.lower - STOP_MARGIN, link.upper + STOP_MARGIN],
+                [robot.settings.linkage is not None and link is leg[2]],
             ]
             parent = frame
     return np.concatenate([np.ravel(part) for part in parts]).astype(np.float32)
