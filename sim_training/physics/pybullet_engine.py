@@ -20,6 +20,8 @@ from sim_training.physics.mirrored import MirroredEngine
 from sim_training.physics.quiet_pybullet import pybullet
 
 _STEP_TIME = 0.005  # Its contacts and motors are constraints, so a light robot needs no smaller step.
+FIELD_SKIN = 0.006
+"""m. A foot can pierce a height field's bare triangles and be trapped, so they lie this deep in a skin."""
 _JOIST_BOXES = 5
 _JOIST_HALF_LENGTH = 1.0
 _JOIST_STRIDE = 0.5
@@ -178,7 +180,9 @@ def _add_height_field(heights: np.ndarray, world: dict[str, int]) -> int:
     )
     # PyBullet centres a field on its middle height.
     middle = (heights.min() + heights.max()) / 2
-    return int(pybullet.createMultiBody(0, shape, basePosition=(0, 0, middle), **world))
+    body = pybullet.createMultiBody(0, shape, basePosition=(0, 0, middle - FIELD_SKIN), **world)
+    pybullet.changeDynamics(body, -1, collisionMargin=FIELD_SKIN, **world)
+    return int(body)
 
 
 def _parts(robot: Robot) -> list[Link]:

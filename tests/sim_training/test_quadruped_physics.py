@@ -7,6 +7,7 @@ from hal import kinematics
 from hal.description import load_robot
 from policies.policy import load_policy
 from sim_training.physics import ENGINE_NAMES, joists, make_engine, rough
+from sim_training.physics.pybullet_engine import FIELD_SKIN
 from sim_training.physics.quiet_pybullet import pybullet
 
 ROBOT = load_robot("minipupper2")
@@ -139,6 +140,13 @@ def test_in_pybullet_the_belly_comes_to_rest_on_rough_ground():
         assert max(np.abs(run(engine, 0.01).spin).max() for _ in range(20)) < 0.02
 
 
+def test_in_pybullet_a_foot_does_not_pierce_rough_ground():
+    engine = start("pybullet", roughness=0.028, rough_seed=3)
+    for x in (0.3, 0.6, 0.9):
+        put(engine, position=(x, 0, 0.13), orientation=(1, 0, 0, 0), velocity=(0, 0, -1.5), angle=STAND)
+        assert min(run(engine, 0.005).foot_force[0, :, 2].min() for _ in range(80)) > -0.5
+
+
 def test_a_reset_rests_the_lowest_foot_on_rough_ground():
     engine, ids = make_engine("lanes", ROBOT, 50), np.arange(50)
     table = engine.table
@@ -167,7 +175,8 @@ def test_rays_in_pybullet_meet_the_same_rough_ground_and_slopes():
     height, slope_x, slope_y = rough.surface(x, y, np.array([5]), 0.028)
     normals = np.array([hit[4] for hit in hits])
     # Where two ramps cross, PyBullet has two triangles and we have a saddle.
-    same = np.abs([hit[3][2] for hit in hits] - height) < 1e-4
-    assert same.mean() > 0.75
+    # Rays miss the skin, and so find the floor wherever the ground is lower than that.
+    same = np.abs([hit[3][2] + FIELD_SKIN for hit in hits] - height) < 1e-4
+    assert same[height > FIELD_SKIN].mean() > 0.7
     errors = np.abs(normals[:, :2] / normals[:, 2:] + np.column_stack([slope_x, slope_y]))[same]
     assert np.quantile(errors, 0.95) < 1e-3 and np.abs(slope_x).max() > 0.5
