@@ -1,15 +1,20 @@
 """The config file of `skitter run`. Every key has a default, so an empty file is valid."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from controller.protocol import user_folder
 from hal.boards import BOARDS, choose_board
 from hal.description import robot_names
 from hal.errors import SkitterError
-from hal.settings import Settings, load_toml
+from hal.settings import Number, Settings, load_toml, validate
+
+SERVICE_CONFIG = Path("/etc/skitter/config.toml")
+SERVICE_STATE = Path("/var/lib/skitter")
 
 
 def _one_of(names: list[str]) -> AfterValidator:
@@ -27,8 +32,6 @@ def _not_blank(value: Any) -> Any:
     return value
 
 
-Number = Annotated[float, Field(strict=True)]
-"""30 or 30.0, but not true or "30"."""
 Place = Annotated[Path, BeforeValidator(_not_blank), AfterValidator(Path.expanduser)]
 Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
 
@@ -42,7 +45,7 @@ class PortsConfig(Settings):
 
 
 class ImuConfig(Settings):
-    """Which of the chip's axes point forward and up on the robot."""
+    """Which of the chip's axes point forward and up, on a robot whose calibration does not say."""
 
     forward: Axis | None = None
     up: Axis = "+z"
@@ -86,10 +89,12 @@ class RecorderConfig(Settings):
 class Config(Settings):
     robot: Annotated[str, _one_of(robot_names())] = "spiderpi"
     policy: Annotated[str, BeforeValidator(_not_blank)] | None = None
-    """A shipped policy's name, or a file. None is the robot's default."""
+    """A shipped policy's name, or a file. None is the installed one, or the robot's default."""
     board: Annotated[str, _one_of(list(BOARDS))] | None = None
     """None is whichever is found on the ports, and in a simulation the robot's first."""
     socket: Place | None = None
+    state_folder: Place | None = None
+    """Holds the calibration and the installed policies."""
     ports: PortsConfig = PortsConfig()
     imu: ImuConfig = ImuConfig()
     safety: SafetyConfig = SafetyConfig()
@@ -103,6 +108,17 @@ class Config(Settings):
             raise ValueError(error) from None
         return self
 
+    @property
+    def state(self) -> Path:
+        """Once the service is installed, its owner's commands share its folder."""
+        if named := self.state_folder or os.environ.get("STATE_DIRECTORY"):
+            return Path(named)
+        return SERVICE_STATE if SERVICE_STATE.is_dir() else user_folder()
+
+    @property
+    def calibration_file(self) -> Path:
+        return self.state / "calibration.toml"
+
 
 def load_config(path: Path) -> Config:
     """Relative paths start at the file's folder, since a service has no working directory of note."""
@@ -114,7 +130,18 @@ def load_config(path: Path) -> Config:
         update={
             "policy": str(here / Path(config.policy or "").expanduser()) if is_file else config.policy,
             "socket": config.socket and here / config.socket,
+            "state_folder": config.state_folder and here / config.state_folder,
             "ports": config.ports.model_copy(update=ports),
             "recorder": config.recorder.model_copy(update={"folder": folder and here / folder}),
         }
     )
+
+
+def read_config(path: Path | None, **options: str | None) -> Config:
+    """Options that were given win over the file. Without one, the service's is used if it fits them."""
+    config = load_config(path) if path else Config()
+    if not path and SERVICE_CONFIG.exists():
+        installed = load_config(SERVICE_CONFIG)
+        config = installed if options.get("robot") in (None, installed.robot) else config
+    given = {key: value for key, value in options.items() if value is not None}
+    return validate(Config, config.model_dump() | given, "options")

@@ -69,7 +69,7 @@ class Controller:
     def drive(self, command: Command, client: object) -> None:
         """Start walking from standing, or renew the command, which lasts half a second."""
         if not self._may_walk:
-            raise Refused("the IMU's mounting is unknown; set imu.forward in the config (docs/hardware.md)")
+            raise Refused("the IMU's mounting is unknown; measure it with skitter calibrate --imu")
         self._machine.drive(command, client, self._clock.now())
 
     def stop(self, client: object = None) -> None:

@@ -9,9 +9,8 @@ from controller.motions import REPEATS, Ramp, approach
 from controller.safety import SafetyLayer
 from hal.clock import Clock
 from hal.description import Robot
-from hal.devices import DeviceError, Devices, Quantity, Query, Reading
+from hal.devices import DeviceError, Devices, Quantity, Query, Reading, ask
 
-TRIES = 4
 FEEDBACK_TIME = 0.05
 """Twice the age that a Mini Pupper's readings can have."""
 
@@ -19,20 +18,21 @@ FEEDBACK_TIME = 0.05
 def release(robot: Robot, devices: Devices, clock: Clock) -> str:
     """Lower the servos that report that they are holding, and make them limp. Says what it did."""
     safety = SafetyLayer(robot, devices.servos)
-    torque = _ask(safety, list(range(len(robot.joint_names))), Quantity.HOLDING)
+    torque = ask(devices.servos, range(len(robot.joint_names)), Quantity.HOLDING)
     if not torque:
         safety.exchange([(0, Quantity.HOLDING)], math.inf)()  # If the port is at fault, this says how.
         return "no servo answers; nothing was moved"
     holding = [joint for joint, on in torque.items() if on]
     if not holding:
         if devices.servos.boots_holding:  # A servo with no load may yet be switched on.
-            _go_limp(safety)
+            go_limp(safety)
         return "no servo is holding; nothing was moved"
-    if angles := _ask(safety, holding, Quantity.ANGLE):
-        _lower(robot, safety, clock, angles)
-    _go_limp(safety)
+    if angles := ask(devices.servos, holding, Quantity.ANGLE):
+        measured = np.array([angles.get(joint, angle) for joint, angle in enumerate(robot.pose("sit"))])
+        glide(robot, safety, clock, measured, list(angles))
+    go_limp(safety)
     clock.sleep(FEEDBACK_TIME)
-    if not (torque := _ask(safety, holding, Quantity.HOLDING)):
+    if not (torque := ask(devices.servos, holding, Quantity.HOLDING)):
         raise DeviceError(
             "the servos stopped answering while the robot was lowered; they may still be holding"
         )
@@ -48,27 +48,25 @@ def _exchange(safety: SafetyLayer, queries: list[Query], deadline: float = math.
     return []
 
 
-def _go_limp(safety: SafetyLayer) -> None:
+def go_limp(safety: SafetyLayer) -> None:
     safety.release()
     for _ in range(REPEATS):
         _exchange(safety, [])
 
 
-def _ask(safety: SafetyLayer, joints: list[int], quantity: Quantity) -> dict[int, float]:
-    values: dict[int, float] = {}
-    for _ in range(TRIES):
-        readings = _exchange(safety, [(joint, quantity) for joint in joints if joint not in values])
-        values |= {joint: value for joint, _, value in readings if value is not None}
-    return values
-
-
-def _lower(robot: Robot, safety: SafetyLayer, clock: Clock, angles: dict[int, float]) -> None:
-    """Only the joints in `angles` get moves: any other would be switched on, or jump from who knows where."""
-    rate_hz, sit, joints = min(robot.settings.rates_hz), robot.pose("sit"), list(angles)
+def glide(
+    robot: Robot,
+    safety: SafetyLayer,
+    clock: Clock,
+    measured: np.ndarray,
+    joints: list[int],
+    goal: np.ndarray | None = None,
+) -> None:
+    """Ramp these joints to `goal`, or to the `sit` pose. Any other gets no move, which would switch it on."""
+    rate_hz = min(robot.settings.rates_hz)
     period, max_step = 1 / rate_hz, robot.max_step(rate_hz)
-    measured = np.array([angles.get(joint, angle) for joint, angle in enumerate(sit)])
     targets = safety.arm(measured, tuple(joints))
-    ramp = Ramp(robot, targets, measured=measured)
+    ramp = Ramp(robot, targets, goal, measured)
     while not ramp.finished:
         deadline = clock.now() + period
         targets = safety.move(

@@ -32,6 +32,8 @@ class Senses:
         self._host_health, self._host_due_at = HostHealth(), -np.inf
         self._sample_due_at: float | None = None
         self.estimator = AttitudeEstimator(devices.imu.rate_hz)
+        if devices.gyro_bias is not None:
+            self.estimator.gyro_bias = imu_to_body @ devices.gyro_bias
         self.attitude, self.gyro, self.accel = np.zeros(3), np.zeros(3), np.array([0, 0, 9.81])
         self.simulated: dict[str, np.ndarray] = {}
 

@@ -1,6 +1,8 @@
 """What the controller needs of a robot. A new robot or board implements these and nothing else."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol
@@ -53,6 +55,10 @@ class Servos(Protocol):
     servos_measure_volts: bool
     """If not, the board does, and a voltage is no sign that a servo is there."""
     possible_ids: range
+    centre: np.ndarray
+    """Each joint's angle with its servo in the middle of its travel."""
+    reach: float | np.ndarray
+    """How far a joint can be sent from there, either way."""
 
     def move(self, targets: np.ndarray, duration: float, joints: Sequence[int] | None = None) -> None:
         """Send these joints, or all, to their targets in `duration` seconds. That switches them on."""
@@ -74,6 +80,17 @@ class Servos(Protocol):
 
     def change_id(self, old: int, new: int) -> None:
         """Write a servo's flash, and check. Refused unless one servo has `old` and none has `new`."""
+
+
+def ask(servos: Servos, joints: Iterable[int], quantity: Quantity, tries: int = 4) -> dict[int, float]:
+    """The answers of those of these joints that give one, however long that takes."""
+    values: dict[int, float] = {}
+    wanted = list(joints)
+    for _ in range(tries):
+        with suppress(DeviceError):
+            readings = servos.read([(joint, quantity) for joint in wanted if joint not in values], math.inf)
+            values |= {joint: value for joint, _, value in readings if value is not None}
+    return values
 
 
 class Imu(Protocol):
@@ -125,3 +142,5 @@ class Devices:
     """The rotation from the IMU's axes to the body's, or None while nobody has said how it is mounted."""
     simulation: SimulationSensor | None = None
     board: str = ""
+    gyro_bias: np.ndarray | None = None
+    """As it was calibrated, in the IMU's axes. It serves until the robot first rests."""

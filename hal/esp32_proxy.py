@@ -132,18 +132,19 @@ class ProxyServos:
     boots_holding = True
     servos_measure_volts = False
     possible_ids = range(1, SERVOS + 1)
+    reach: float | np.ndarray = (REACHABLE_TICKS[-1] - CENTRE_TICK) / TICKS_PER_RADIAN
 
     def __init__(self, robot: Robot, link: ProxyLink, clock: Clock) -> None:
         self._link, self._clock = link, clock
         self._slots = [servo - 1 for servo in robot.servo_ids]
-        self._neutral, self._ticks_per_radian = robot.pose("neutral"), robot.signs * TICKS_PER_RADIAN
+        self.centre, self._ticks_per_radian = robot.pose("neutral"), robot.signs * TICKS_PER_RADIAN
         self._period = 1 / max(robot.settings.rates_hz)
         self._sent: list[float | None] = [None] * SERVOS
         self._ramps: dict[int, tuple[float, float]] = {}  # By slot: the last tick, and when it is due.
         self._sent_at = -math.inf
 
     def move(self, targets: np.ndarray, duration: float, joints: Sequence[int] | None = None) -> None:
-        ticks = (CENTRE_TICK + (targets - self._neutral) * self._ticks_per_radian).tolist()
+        ticks = (CENTRE_TICK + (targets - self.centre) * self._ticks_per_radian).tolist()
         goals = {self._slots[j]: ticks[j] for j in (range(SERVOS) if joints is None else joints)}
         if duration > self._period and (limp := [slot for slot in goals if self._sent[slot] is None]):
             positions = self._link.get(POSITIONS)
@@ -203,7 +204,7 @@ class ProxyServos:
         raw, scale = reply[self._slots[joint]], float(self._ticks_per_radian[joint])
         if quantity is Quantity.LOAD:
             return raw / math.copysign(FULL_LOAD, scale)
-        return float(self._neutral[joint]) + (raw - CENTRE_TICK) / scale if raw in REACHABLE_TICKS else None
+        return float(self.centre[joint]) + (raw - CENTRE_TICK) / scale if raw in REACHABLE_TICKS else None
 
 
 class ProxyImu:

@@ -33,10 +33,12 @@ class LxServos(ABC):
     boots_holding = False
     servos_measure_volts = True
     possible_ids = range(lx.BROADCAST)
+    reach: float | np.ndarray = lx.CENTRE_TICK / lx.TICKS_PER_RADIAN
 
     def __init__(self, robot: Robot, clock: Clock) -> None:
         self._clock = clock
         self._ids = robot.servo_ids
+        self.centre = np.zeros(len(self._ids))
         self._bus_order = sorted(range(len(self._ids)), key=self._ids.__getitem__)
         self._ids_in_order = sorted(self._ids)
         self._ticks_per_radian = robot.signs * lx.TICKS_PER_RADIAN

@@ -4,13 +4,15 @@ import difflib
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from hal.errors import SkitterError
 
 Model = TypeVar("Model", bound=BaseModel)
+Number = Annotated[float, Field(strict=True)]
+"""30 or 30.0, but not true or "30"."""
 
 
 class Settings(BaseModel):

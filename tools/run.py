@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
 
-from controller.config import Config, load_config
+from controller.config import Config, read_config
 from controller.loop import Controller
 from controller.notify import Notifier
 from controller.protocol import socket_path
@@ -21,41 +21,40 @@ from controller.scheduler import Scheduler
 from controller.server import Server, listen
 from controller.status import Tick
 from controller.wiring import connect
+from hal.calibration import Calibration, load_calibration
 from hal.clock import Clock, RealClock
 from hal.description import Robot, load_robot
 from hal.devices import Devices
 from hal.mock import emulate
-from hal.settings import validate
 from policies.policy import load_policy
+
+__all__ = ["operate", "read_config", "release_servos", "run_controller"]
 
 SIT_DOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
 log = logging.getLogger("controller")
 
 
-def read_config(path: Path | None, **options: str | None) -> Config:
-    """Options that were given win over the file."""
-    config = load_config(path) if path else Config()
-    given = {key: value for key, value in options.items() if value is not None}
-    return validate(Config, config.model_dump() | given, "options")
-
-
 def run_controller(config: Config, hal: str, chosen_socket: Path | None, dry_run: bool) -> None:
     robot, clock = load_robot(config.robot), RealClock()
     policy = load_policy(config.policy or robot.settings.default_policy, robot)
     Scheduler(robot, policy, simulated=hal != "hardware")  # Its refusals come before any port is opened.
+    blank = Calibration.blank(robot)
+    calibration = load_calibration(config.calibration_file, robot) if hal == "hardware" else blank
     path = socket_path(chosen_socket, config.socket)
     with _background_log(), listen(path) as listener:
         writer = LogWriter(
             config.recorder.folder or default_folder(),
             round(config.recorder.max_megabytes * 1e6),
             robot,
-            {"hal": hal, "dry_run": str(dry_run)},
+            {"hal": hal, "dry_run": str(dry_run), "calibration": calibration.text()},
         )
-        with closing(_open_devices(robot, config, hal, clock)) as devices:
+        with closing(_open_devices(robot, config, hal, clock, calibration)) as devices:
             controller = Controller(robot, devices, clock, policy, config, dry_run=dry_run)
             mode = f"{hal}, {devices.board} board" + ", dry run" * dry_run
             log.info("%s (%s) is limp, with the policy %s", robot.name, mode, policy.name)
+            if calibration != blank:
+                log.info("calibrated by %s", config.calibration_file)
             log.info("listening on %s; recording to %s", path, writer.folder)
             asyncio.run(operate_until_signalled(controller, listener, writer))
 
@@ -89,9 +88,11 @@ async def operate(controller: Controller, listener: socket.socket, writer: LogWr
             await asyncio.wait([serving])
 
 
-def _open_devices(robot: Robot, config: Config, hal: str, clock: Clock) -> Devices:
+def _open_devices(
+    robot: Robot, config: Config, hal: str, clock: Clock, calibration: Calibration | None = None
+) -> Devices:
     if hal == "hardware":
-        return connect(robot, config, clock)
+        return connect(robot, config, clock, calibration=calibration)
     body = None
     if hal == "sim":
         from tools.simulation import PhysicsBody

@@ -266,7 +266,7 @@ async def test_the_configured_mounting_turns_the_imu_into_the_body_frame(swingin
 async def test_with_an_unknown_mounting_it_stands_but_does_not_walk(swinging_policy):
     async with running(swinging_policy, imu_to_body=None) as robot:
         await robot.stand()
-        with pytest.raises(Refused, match=r"set imu\.forward"):
+        with pytest.raises(Refused, match="skitter calibrate --imu"):
             robot.controller.drive(Command(0.1), DRIVER)
 
 

@@ -154,7 +154,7 @@ def test_after_kill_9_the_stop_hook_lowers_the_robot_and_a_restart_is_limp(servi
 
 def test_a_bad_policy_or_setting_is_named_before_any_port_is_opened(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(run, "connect", lambda *_: pytest.fail("a port was opened"))
+    monkeypatch.setattr(run, "connect", lambda *_, **__: pytest.fail("a port was opened"))
     Path("cut.onnx").write_bytes(write_policy(Path("whole.onnx")).read_bytes()[:500])
     write_policy(Path("other.onnx"), robot="minipupper2")
     write_policy(Path("fast.onnx"), rate_hz=200)

@@ -19,7 +19,9 @@ HalOption = Annotated[
     Hal, typer.Option(help="Real ports, emulated devices with physics, or emulated devices without.")
 ]
 RobotOption = Annotated[str | None, typer.Option(help="Default: the config's, or spiderpi.")]
-ConfigOption = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
+ConfigOption = Annotated[
+    Path | None, typer.Option(help="A TOML file of settings. Default: the service's, if it is installed.")
+]
 
 
 def run(

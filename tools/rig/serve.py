@@ -85,6 +85,7 @@ def open_rig(
             device = endpoints.serial_port(path, baud) if port else endpoints.pseudo_terminal(path)
             endpoint = endpoints.SerialEndpoint(emulation.wire, stack.enter_context(device))
             settings = {"imu.forward": "+x"} | ({} if port else {"ports.serial": str(path)})
+        settings["state_folder"] = robot.name  # Its calibration must never be a real robot's.
         config = folder / CONFIG_NAME
         _write_config(config, {"robot": robot.name, "board": emulation.board} | settings)
         yield Rig(emulation, path, config, endpoint, clock)

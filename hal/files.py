@@ -1,0 +1,41 @@
+"""Files that the owner writes, the service reads, and a power cut may interrupt."""
+
+import os
+import tempfile
+from pathlib import Path
+
+
+def make_shared_folder(folder: Path) -> None:
+    """Whatever the umask, each new folder admits those whom its parent admits."""
+    if not folder.is_dir():
+        make_shared_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        folder.chmod(folder.parent.stat().st_mode & 0o2775)
+        _sync(folder.parent)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Afterwards the file has all of its old content or all of the new. A link stays a link."""
+    path = path.resolve()
+    make_shared_folder(path.parent)
+    descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            os.fchmod(descriptor, 0o664)
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        Path(name).replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        Path(name).unlink(missing_ok=True)
+    _sync(path.parent)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
