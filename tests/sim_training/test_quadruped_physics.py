@@ -36,6 +36,12 @@ def run(engine, seconds):
     return engine.table
 
 
+def sole_gaps(engine):
+    engine.locate_feet()
+    feet = engine.table.foot_position
+    return (feet[..., 2] - 0.0045 - joists.ground_height(engine.table, feet))[0]
+
+
 def trot(engine, seconds):
     policy = load_policy("trot")
     state = policy.initial_state()
@@ -123,11 +129,8 @@ class TestEveryEngine:
         put(engine, position=(0.35 * seed, -0.2, 0.115))
         table = run(engine, 1)
         run(engine, 0.05)
-        engine.locate_feet()
-        touching = table.foot_force[0, :, 2] > 0.2
-        ground = joists.ground_height(table, table.foot_position)[0]
-        gaps = table.foot_position[0, :, 2] - 0.0045 - ground
-        assert touching.sum() >= 2 and ground.max() > 0.004
+        gaps, touching = sole_gaps(engine), table.foot_force[0, :, 2] > 0.2
+        assert touching.sum() >= 2 and joists.ground_height(table, table.foot_position).max() > 0.004
         # Where two ramps cross, a mesh's triangles leave our saddle by some millimetres.
         assert np.abs(np.median(gaps[touching])) < 0.0025
         assert gaps.min() > -0.005 and gaps[touching].max() < 0.005
@@ -140,11 +143,11 @@ def test_in_pybullet_the_belly_comes_to_rest_on_rough_ground():
         assert max(np.abs(run(engine, 0.01).spin).max() for _ in range(20)) < 0.02
 
 
-def test_in_pybullet_a_foot_does_not_pierce_rough_ground():
-    engine = start("pybullet", roughness=0.028, rough_seed=3)
-    for x in (0.3, 0.6, 0.9):
-        put(engine, position=(x, 0, 0.13), orientation=(1, 0, 0, 0), velocity=(0, 0, -1.5), angle=STAND)
-        assert min(run(engine, 0.005).foot_force[0, :, 2].min() for _ in range(80)) > -0.5
+def test_in_pybullet_a_foot_that_lands_deeper_than_its_radius_is_not_trapped():
+    engine = put(start("pybullet", roughness=0.028, rough_seed=3), position=(0.6, 0, 0.2))
+    put(engine, position=(0.6, 0, 0.2 - sole_gaps(engine).min() - 0.006))
+    run(engine, 0.3)
+    assert sole_gaps(engine).min() > -0.001
 
 
 def test_a_reset_rests_the_lowest_foot_on_rough_ground():

@@ -75,7 +75,10 @@ def test_the_demo_prints_a_scorecard_and_writes_an_animation(tmp_path):
         assert animation.n_frames > 100
 
 
-def test_bench_physics_times_all_three_engines():
-    rates = json.loads(skitter("bench", "physics", "--robots", 8, "--seconds", 0.05, "--json"))
+@pytest.mark.parametrize("robot", ["spiderpi", "minipupper2"])
+def test_bench_physics_times_all_three_engines(robot):
+    rates = json.loads(
+        skitter("bench", "physics", "--robot", robot, "--robots", 2, "--seconds", 0.05, "--json")
+    )
     assert list(rates) == ["lanes", "mujoco", "pybullet"]
     assert min(rates.values()) > 0
