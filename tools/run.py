@@ -26,7 +26,7 @@ from hal.clock import Clock, RealClock
 from hal.description import Robot, load_robot
 from hal.devices import Devices
 from hal.mock import emulate
-from policies.policy import load_policy
+from tools.policy_store import chosen_policy
 
 __all__ = ["operate", "read_config", "release_servos", "run_controller"]
 
@@ -37,7 +37,7 @@ log = logging.getLogger("controller")
 
 def run_controller(config: Config, hal: str, chosen_socket: Path | None, dry_run: bool) -> None:
     robot, clock = load_robot(config.robot), RealClock()
-    policy = load_policy(config.policy or robot.settings.default_policy, robot)
+    policy = chosen_policy(robot, config)
     Scheduler(robot, policy, simulated=hal != "hardware")  # Its refusals come before any port is opened.
     blank = Calibration.blank(robot)
     calibration = load_calibration(config.calibration_file, robot) if hal == "hardware" else blank

@@ -31,7 +31,7 @@ def run(
     socket: Socket = None,
     policy: Annotated[
         str | None,
-        typer.Option(help="A shipped policy's name, or a file. Default: the config's, or the robot's."),
+        typer.Option(help="A shipped policy's name, or a file. Default: the config's, or the installed one."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Sense and infer, but move no servo.")] = False,
 ) -> None:
