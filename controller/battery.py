@@ -17,6 +17,10 @@ USB_VOLTS = 5.5
 """Nor is this, which a Mini Pupper on its USB-C lead may read."""
 
 
+def no_pack_volts(pack: Battery) -> float:
+    return max(NO_PACK_SHARE * pack.empty, USB_VOLTS)
+
+
 class BatteryMonitor:
     def __init__(self, pack: Battery) -> None:
         self._pack = pack
@@ -41,7 +45,7 @@ class BatteryMonitor:
         self._low = volts < pack.low * (1 + HYSTERESIS * self._low)
         if not self._low:
             return None
-        if volts < max(NO_PACK_SHARE * pack.empty, USB_VOLTS):
+        if volts < no_pack_volts(pack):
             return Alarm(
                 Action.SIT, "battery", f"the servos get only {volts:.1f} V; is the battery switched on?"
             )

@@ -58,17 +58,22 @@ class AttitudeEstimator:
         return np.array([roll, pitch, yaw])
 
     def _try_rest(self, samples: np.ndarray) -> None:
-        mean, spread = samples.mean(axis=0), samples.std(axis=0)
-        still = spread[:3].max() < REST_GYRO_SPREAD and spread[3:].max() < REST_ACCEL_SPREAD
         turned = np.abs(np.cumsum(samples[:, :3] - self.gyro_bias, axis=0)).max() * self._period
         self._trembling_windows = self._trembling_windows + 1 if turned < TREMBLE_ANGLE else 0
-        if still and np.abs(mean[:3]).max() < MAX_GYRO_BIAS:
-            self.gyro_bias, self._window, self._has_rested = mean[:3], None, True
+        if is_at_rest(samples):
+            self.gyro_bias, self._window, self._has_rested = samples.mean(axis=0)[:3], None, True
             self._filter.resetState()
         elif self._has_rested and self._trembling_windows >= TREMBLE_WINDOWS:
             self._window = None
         else:
             self._window = list(samples[len(samples) // 2 :])
+
+
+def is_at_rest(samples: np.ndarray) -> bool:
+    """Rows of gyro, then accel."""
+    mean, spread = samples.mean(axis=0), samples.std(axis=0)
+    still = spread[:3].max() < REST_GYRO_SPREAD and spread[3:].max() < REST_ACCEL_SPREAD
+    return bool(still and np.abs(mean[:3]).max() < MAX_GYRO_BIAS)
 
 
 def tilt(attitude: np.ndarray) -> float:

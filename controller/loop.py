@@ -13,6 +13,7 @@ from controller.release import release
 from controller.safety import SafetyLayer
 from controller.scheduler import Scheduler
 from controller.senses import Sensed, Senses
+from controller.servo_monitor import BUS_MARGIN
 from controller.status import Observer, Refused, Status, Tick
 from controller.watchdog import Watchdog
 from hal.clock import Clock
@@ -21,8 +22,6 @@ from hal.devices import DeviceError, Devices, Quantity, Reading
 from policies.metadata import Command
 from policies.policy import Policy, load_policy
 
-BUS_MARGIN = 0.002
-"""Seconds of each tick that reads leave free, for the observers and the clients."""
 LATE_SHARE = 0.5
 """A tick that cannot start within this share of its period is skipped."""
 DEFAULT_CONFIG = Config()

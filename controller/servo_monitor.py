@@ -11,6 +11,8 @@ from controller.config import SafetyConfig
 from hal.description import Robot
 from hal.devices import Quantity, Query, Reading, Servos
 
+BUS_MARGIN = 0.002
+"""Seconds of each tick that reads leave free, for the observers and the clients."""
 ANGLES_PER_TICK = 2
 FOLLOW_UPS_PER_TICK = 2
 SILENT_MISSES = 8
@@ -23,6 +25,7 @@ STALL_ERROR = 0.2
 STALL_TRAVEL = 0.04
 STALL_FORGIVENESS = 0.25
 STEADY_TRAVEL = 0.03
+LEFT_HOLDING = "the servos are holding a pose that skitter did not set; ask it to stand or to sit"
 LEFT_HOLDING_READS = 10
 """In a row, so that a stale reading just after going limp does not count."""
 
@@ -113,8 +116,7 @@ class ServoMonitor:
             reason = "no servo answers; check the power switch, the cable, and 'board' in the config"
             yield Alarm(Action.SIT, "servo bus", reason)
         if self.left_holding:
-            reason = "the servos are holding a pose that skitter did not set; ask it to stand or to sit"
-            yield Alarm(Action.WARN, "left holding", reason)
+            yield Alarm(Action.WARN, "left holding", LEFT_HOLDING)
         yield from self._alarms.values()
 
     def hottest(self) -> tuple[str, float] | tuple[None, None]:

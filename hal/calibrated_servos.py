@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from hal.calibration import Calibration, CalibrationError, JointCalibration
+from hal.calibration import Calibration, CalibrationError, JointCalibration, command_to_measure
 from hal.description import Robot
 from hal.devices import Answer, Quantity, Query, Reading, Servos, ask
 
@@ -56,14 +56,15 @@ class CalibratedServos:
 def calibrated(servos: Servos, robot: Robot, calibration: Calibration) -> Servos:
     """`servos` itself, if there is nothing to correct. A calibration that does not fit them is refused."""
     joints = [calibration.joints[name] for name in robot.joint_names]
-    for index, (name, joint) in enumerate(zip(robot.joint_names, joints, strict=True)):
-        redo = f"run skitter calibrate --joint {name}"
-        if not reaches_limits(servos, robot, index, joint):
-            raise CalibrationError(
-                f"as calibrated, {name} cannot reach its limits; refit its horn and {redo}"
-            )
-        if _trim_has_changed(servos, index, joint):
-            raise CalibrationError(f"{name}'s servo has another trim than when it was calibrated; {redo}")
+    for trouble, has_it in (
+        ("cannot reach its limits as calibrated", lambda i: not reaches_limits(servos, robot, i, joints[i])),
+        (
+            "has another stored trim than when it was calibrated",
+            lambda i: _trim_changed(servos, i, joints[i]),
+        ),
+    ):
+        if names := [name for index, name in enumerate(robot.joint_names) if has_it(index)]:
+            raise CalibrationError(f"{names[0]}'s servo {trouble}; run {command_to_measure(names)}")
     trimmed = calibration.reads_include_trim and any(joint.stored_trim_degrees for joint in joints)
     if trimmed or any(joint.offset_degrees or joint.scale != 1 for joint in joints):
         return CalibratedServos(servos, joints, calibration.reads_include_trim)
@@ -77,7 +78,7 @@ def reaches_limits(servos: Servos, robot: Robot, index: int, joint: JointCalibra
     return bool(np.all(farthest <= servos.reach * joint.scale))
 
 
-def _trim_has_changed(servos: Servos, index: int, joint: JointCalibration) -> bool:
+def _trim_changed(servos: Servos, index: int, joint: JointCalibration) -> bool:
     """As when the vendor's tool has since corrected the same error. One stray reply is not believed."""
     if joint.stored_trim_degrees is None or Quantity.TRIM not in servos.quantities:
         return False

@@ -128,5 +128,9 @@ def save_calibration(calibration: Calibration, path: Path) -> None:
     write_atomically(path, calibration.text().encode())
 
 
+def command_to_measure(names: list[str]) -> str:
+    return " ".join(["skitter calibrate", *(f"--joint {name}" for name in names)])
+
+
 def _refusal(cause: str) -> CalibrationError:
     return CalibrationError(f"{cause}; correct that file, or replace it with skitter calibrate")

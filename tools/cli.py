@@ -5,7 +5,7 @@ import sys
 import typer
 
 from hal.errors import SkitterError
-from tools.commands import bench, ctl, recordings, reproduce, rig, run, simulate
+from tools.commands import bench, bring_up, ctl, policy, recordings, reproduce, rig, run, simulate
 
 EXTRA_THAT_SUPPLIES = {
     "RPi": "pi",
@@ -24,6 +24,9 @@ app.command()(simulate.demo)
 app.command()(simulate.train)
 app.command()(simulate.evaluate)
 app.command()(reproduce.reproduce)
+app.command()(bring_up.doctor)
+app.command()(bring_up.calibrate)
+app.add_typer(policy.app, name="policy")
 app.command()(run.run)
 app.command()(run.release)
 app.command()(ctl.console)

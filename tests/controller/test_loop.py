@@ -372,7 +372,7 @@ async def test_the_same_seed_gives_the_same_run(tmp_path):
     ("forward", "chip_yaw", "roll", "pitch"),
     [("+x", 0, 0, -1), ("-x", 2, 0, 1), ("+y", 1, 1, 0), ("-y", -1, -1, 0)],
 )
-async def test_the_manuals_table_for_finding_the_mounting(swinging_policy, forward, chip_yaw, roll, pitch):
+async def test_lifting_the_front_shows_each_configured_axis(swinging_policy, forward, chip_yaw, roll, pitch):
     body_to_chip = rotations.from_euler(0, 0, chip_yaw * math.pi / 2)
     assert ImuConfig(forward=forward).imu_to_body() @ body_to_chip == pytest.approx(np.eye(3))
     async with running(swinging_policy, imu_to_body=None) as robot:

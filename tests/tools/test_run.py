@@ -19,11 +19,14 @@ import pytest
 from typer.testing import CliRunner
 
 from controller.client import Client, RequestRefused
+from controller.config import load_config
 from controller.recording import open_log
+from hal.boards import BOARDS
 from hal.errors import SkitterError
 from tests.live import PATIENCE, until
 from tests.policy_files import write_policy
 from tests.served import served
+from tests.workshop import MISTAKES, Workshop
 from tools import run
 from tools.cli import app
 
@@ -33,15 +36,17 @@ UNIT.read(PROJECT / "systemd/skitter.service")
 
 
 class Service:
-    def __init__(self, stack, board):
+    def __init__(self, stack, board, faults=()):
         self._stack = stack
-        rig = stack.enter_context(served(board))
+        rig = stack.enter_context(served(board, faults=faults))
         self.emulation, self.servos, self.robot = rig.emulation, rig.emulation.servos, rig.emulation.robot
         self.folder = folder = rig.config.parent
         self.client = stack.enter_context(Client(folder / "socket", PATIENCE))
         self.systemd = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
         self.systemd.bind(str(folder / "notify"))
         self.systemd.settimeout(PATIENCE)
+        if faults:
+            Workshop(load_config(rig.config).state, board, faults).session.everything()
         policy = write_policy(folder / "gait.onnx", made_for=self.robot.name)
         (folder / "config.toml").write_text(f"{rig.config.read_text()}policy = '{policy}'\n")
 
@@ -101,6 +106,13 @@ def service(request):
         yield Service(stack, request.param)
 
 
+@pytest.fixture(params=["pi5", "esp32"])
+def calibrated_service(request):
+    """Its robot was put together wrongly, so it takes a pose only if the saved calibration is applied."""
+    with ExitStack() as stack:
+        yield Service(stack, request.param, MISTAKES[BOARDS[request.param].robot])
+
+
 def test_it_is_ready_and_limp_feeds_the_watchdog_walks_and_sits_down_on_sigterm(service):
     process = service.execute("ExecStart")
     service.hear("READY=1")
@@ -128,7 +140,8 @@ def test_it_is_ready_and_limp_feeds_the_watchdog_walks_and_sits_down_on_sigterm(
     assert service.servos.moves_heard == moves
 
 
-def test_after_kill_9_the_stop_hook_lowers_the_robot_and_a_restart_is_limp(service):
+def test_after_kill_9_the_stop_hook_lowers_the_robot_and_a_restart_is_limp(calibrated_service):
+    service = calibrated_service
     process = service.execute("ExecStart")
     service.hear("READY=1")
     service.stand()
@@ -150,6 +163,7 @@ def test_after_kill_9_the_stop_hook_lowers_the_robot_and_a_restart_is_limp(servi
     assert process.wait(PATIENCE) == 0 and service.servos.moves_heard == moves
     [killed] = open_log([service.folder / "recordings/run-00001-0001.mcap"])
     assert "rising" in {entry.message.get("state") for entry in killed.entries()} and not killed.cut_short
+    assert (service.folder / service.robot.name / "calibration.toml").read_bytes() in killed.path.read_bytes()
 
 
 def test_a_bad_policy_or_setting_is_named_before_any_port_is_opened(tmp_path, monkeypatch):

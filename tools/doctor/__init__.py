@@ -1,0 +1,1 @@
+"""`skitter doctor`: read-only checks of the computer and the robot."""
