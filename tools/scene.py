@@ -131,9 +131,9 @@ class Scene:
         side = rough.CELL * (np.arange(-_PATCH_CELLS, _PATCH_CELLS) + 0.5)
         grid = ground(self._patch_centre + np.stack(np.meshgrid(side, side, indexing="ij"), axis=-1))
         a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, 1:]
-        # Each triangle has its own corners and normal, so that slopes show as facets.
+        # Each triangle has its own corners and normal, so that slopes show as facets, lit as if steeper.
         corners = np.stack([a, b, c, a, c, d], axis=2).reshape(-1, 3, 3)
-        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]) * (2, 2, 1)
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         self._patch = self._add(
             _EARTH,
@@ -168,6 +168,6 @@ def write_animation(robot: Robot, trace: Table, step_time: float, seconds: float
         scene.show(trace, column, cut=not frames)
         frames.append(scene.picture())
     scene.close()
-    palette = frames[len(frames) // 2].quantize(32, Image.Quantize.MAXCOVERAGE)
+    palette = frames[len(frames) // 2].quantize(96, Image.Quantize.MAXCOVERAGE)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     first.save(path, "GIF", save_all=True, append_images=rest, duration=1000 * _FRAME_TIME, loop=0)

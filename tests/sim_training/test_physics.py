@@ -17,8 +17,8 @@ FEMURS = np.s_[1::3]
 FIRST = np.arange(1)
 
 
-def start(name, pose=STAND, joist=None, step_time=None, powered=True, yaw=0.0, **figures):
-    engine = make_engine(name, ROBOT, 1, step_time)
+def start(name, pose=STAND, joist=None, step_time=None, powered=True, yaw=0.0, robot=ROBOT, **figures):
+    engine = make_engine(name, robot, 1, step_time)
     if joist:
         spans = JoistSpans(**{key: (value, value) for key, value in joist.items()})
         draw_joists(engine.table, FIRST, spans, np.random.default_rng(0))

@@ -1,5 +1,7 @@
 """The knee linkage, link masses and rough ground, in all three engines."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -9,31 +11,13 @@ from policies.policy import load_policy
 from sim_training.physics import ENGINE_NAMES, joists, make_engine, rough
 from sim_training.physics.pybullet_engine import FIELD_SKIN
 from sim_training.physics.quiet_pybullet import pybullet
+from tests.sim_training.test_physics import put, run
+from tests.sim_training.test_physics import start as start_robot
 
 ROBOT = load_robot("minipupper2")
 STAND = ROBOT.pose("stand")
 WEIGHT = 0.465 * 9.81
-FIRST = np.arange(1)
-
-
-def start(name, pose=STAND, step_time=None, **figures):
-    engine = make_engine(name, ROBOT, 1, step_time)
-    for key, value in figures.items():
-        getattr(engine.table, key)[:] = value
-    engine.reset(FIRST, pose)
-    return engine
-
-
-def put(engine, **state):
-    for key, value in state.items():
-        getattr(engine.table, key)[:] = value
-    engine.place(FIRST)
-    return engine
-
-
-def run(engine, seconds):
-    engine.step(round(seconds / engine.step_time))
-    return engine.table
+start = partial(start_robot, robot=ROBOT, pose=STAND)
 
 
 def sole_gaps(engine):
@@ -138,7 +122,7 @@ class TestEveryEngine:
 
 def test_in_pybullet_the_belly_comes_to_rest_on_rough_ground():
     for seed in range(3):
-        engine = start("pybullet", ROBOT.pose("sit"), roughness=0.028, rough_seed=seed)
+        engine = start("pybullet", pose=ROBOT.pose("sit"), roughness=0.028, rough_seed=seed)
         run(engine, 1)
         assert max(np.abs(run(engine, 0.01).spin).max() for _ in range(20)) < 0.02
 
