@@ -4,6 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
+from hal.errors import SkitterError
+
 
 def make_shared_folder(folder: Path) -> None:
     """Whatever the umask, each new folder admits those whom its parent admits."""
@@ -12,6 +14,16 @@ def make_shared_folder(folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         folder.chmod(folder.parent.stat().st_mode & 0o2775)
         _sync(folder.parent)
+
+
+def require_writable(folder: Path) -> None:
+    nearest = next(
+        place for place in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(place)
+    )
+    if not nearest.is_dir():
+        raise SkitterError(f"{nearest} is not a folder; correct state_folder in the config")
+    if not os.access(nearest, os.W_OK):
+        raise SkitterError(f"{nearest} cannot be written; join its group (skitter), and log in again")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -19,7 +19,7 @@ from controller.protocol import socket_path
 from controller.scheduler import Scheduler
 from hal.description import Robot, load_robot
 from hal.errors import SkitterError
-from hal.files import make_shared_folder, write_atomically
+from hal.files import make_shared_folder, require_writable, write_atomically
 from hal.settings import Settings, load_toml
 from policies.metadata import sensor_sizes
 from policies.policy import Policy, load_policy, shipped_policies
@@ -56,6 +56,8 @@ class PolicyStore:
 
     def install(self, policy: Policy) -> Index:
         """Store the very bytes that were verified."""
+        if not policy.name.isprintable():
+            raise SkitterError(f"{policy.name!a} cannot be a policy's name; rename the file")
         shipped = policy.path == shipped_policies(self._robot.name).get(policy.name)
         entry = policy.name if shipped else f"{policy.sha256[:DIGEST]}/{policy.name}.onnx"
         with self._locked():
@@ -91,6 +93,7 @@ class PolicyStore:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
+        require_writable(self.folder)
         make_shared_folder(self.folder)
         descriptor = os.open(self.folder, os.O_RDONLY)
         try:

@@ -1,13 +1,12 @@
 """`skitter calibrate` as a process: its checks beforehand, its signals and its last words."""
 
-import os
 import signal
 import tempfile
 from pathlib import Path
 
 from controller.config import Config
 from hal.errors import SkitterError
-from hal.files import make_shared_folder
+from hal.files import require_writable
 from tools.calibrate.owner import Person, StandIn
 from tools.calibrate.session import Session
 from tools.doctor.examine import stage
@@ -36,9 +35,7 @@ def run_calibration(config: Config, hal: str, joints: list[str], imu: bool, new_
         return
     if held := who_holds_port(config):
         raise SkitterError(f"{held.detail}; {held.fix}")
-    make_shared_folder(config.state)
-    if not os.access(config.state, os.W_OK):
-        raise SkitterError(f"{config.state} cannot be written; join its group (skitter), and log in again")
+    require_writable(config.state)
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP):
         signal.signal(number, signal.default_int_handler)  # So that no servo is left holding.
     try:

@@ -42,7 +42,6 @@ class Session:
 
     def everything(self) -> None:
         work = self._resumed() or self._blank
-        save_calibration(work, self.draft)  # A folder that cannot be written must show before the work.
         with closing(self._open()) as devices:
             self._prepare(devices.servos)
             gauge = JointGauge(self._robot, devices.servos, self._clock, self._owner)
@@ -55,7 +54,7 @@ class Session:
         except powered.JointFailed as error:
             self._drop_from_draft([error.name])
             raise
-        self.draft.unlink()
+        self.draft.unlink(missing_ok=True)
 
     def parts(self, joints: Sequence[str], imu: bool) -> None:
         """Measure only these, and keep the rest."""

@@ -38,7 +38,7 @@ def install(
     if not stdin:
         return _change(source, robot, config, socket)
     name = source.removesuffix(".onnx")
-    if not name.strip(".") or "/" in name or not name.isprintable() or sys.stdin.isatty():
+    if not name.strip(".") or "/" in name or sys.stdin.isatty():
         raise SkitterError(
             "with --stdin, give a plain name and redirect the file: attic --stdin < policy.onnx"
         )
