@@ -67,16 +67,14 @@ SPIDERPI_CONFIG='robot = "spiderpi"
 # The board is found at each start. To skip the search, name it: pi5, pi4 or pi4-old.
 # board = "pi5"
 
-# The robot stands but does not walk until it knows which axis of its IMU points forward. With the robot
-# limp, lift its front and watch the attitude in skitter console: pitch falls +x, pitch rises -x,
-# roll rises +y, roll falls -y. See "Finding how it is mounted" in docs/hardware.md.
-# imu.forward = "+x"'
+# The robot stands but does not walk until skitter calibrate has found how its IMU is mounted.'
 # The vendor's programs that open the servo port, and its key script, whose long press erases the Wi-Fi
 # settings. Their units' names differ between images, so they are also found by what they run.
 VENDOR_PROGRAMS='^ExecStart=.*[/ ](SpiderPi|joystick|hw_button_scan)\.py'
 SPIDERPI_RIVALS=(spiderpi.service hw_button_scan.service hciuart.service serial-getty@ttyAMA0.service)
 # The vendor's gait, and the two units that would start it again.
 MINIPUPPER2_RIVALS=(robot.service web-controller.service restart_joy.service)
+NEXT='On a new robot, go on with skitter doctor and skitter calibrate: see docs/first-steps.md.'
 reboot_needed=false
 
 run() {
@@ -237,10 +235,12 @@ install_all() {
   switch_unit enable skitter.service
   live systemctl daemon-reload
   if $reboot_needed; then
-    summary="Installed for the $robot. Reboot for the new settings; skitter then starts, and moves nothing."
+    summary="Installed for the $robot. Reboot for the new settings; skitter then starts, and moves nothing.
+$NEXT"
   else
     live systemctl restart skitter.service
-    summary="Installed for the $robot. The robot is limp; try: skitter ctl status"
+    summary="Installed for the $robot. The robot is limp; try: skitter ctl status
+$NEXT"
   fi
 }
 

@@ -65,4 +65,4 @@ def test_a_mounting_is_a_right_handed_rotation():
 
 def test_the_example_in_the_manual_is_valid(tmp_path):
     manual = (Path(__file__).parents[2] / "docs" / "hardware.md").read_text()
-    assert load(tmp_path, re.search(r"```toml\n(.*?)```", manual, re.S)[1]).imu.forward == "+y"
+    assert load(tmp_path, re.search(r"```toml\n(.*?)```", manual, re.S)[1]).board == "pi4-old"
