@@ -10,6 +10,8 @@ _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
 body { max-width: 1080px; margin: 2em auto; padding: 0 1em }
 h1 { font-size: 1.5em; margin: 0 } h2 { font-size: 1.15em; margin: 1.6em 0 .4em }
+.good, .bad { padding: .4em .8em; border-left: 4px solid #009e73; background: #009e7320 }
+.bad { border-color: #d55e00; background: #d55e0020 }
 figure { margin: .7em 0 } img { max-width: 100% }
 th, td { padding: 0 1em 0 0; vertical-align: top; text-align: left; font-variant-numeric: tabular-nums }
 """
@@ -17,6 +19,10 @@ th, td { padding: 0 1em 0 0; vertical-align: top; text-align: left; font-variant
 
 def paragraph(text: str) -> str:
     return f"<p>{escape(text)}</p>"
+
+
+def verdict(text: str, good: bool) -> str:
+    return f'<p class="{"good" if good else "bad"}">{escape(text)}</p>'
 
 
 def section(title: str, *markup: str) -> str:
@@ -28,6 +34,12 @@ def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}" for cell in cells)
 
     return f"<table>{row(header, 'th')}{''.join(row(cells, 'td') for cells in rows)}</table>"
+
+
+def check_page_name(path: Path) -> None:
+    """A slip of the hand must not put a page in the place of a config or a log."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise SkitterError(f"{path}: give the page a name that ends in .html")
 
 
 def write_page(path: Path, title: str, markup: str, style: str = "") -> None:

@@ -1,9 +1,11 @@
 """Plug a physics engine in behind the emulated devices."""
 
+from collections import deque
+
 import numpy as np
 
 from hal import rotations
-from hal.description import Robot
+from hal.description import Robot, ServoFigures
 from sim_training.physics import joists, make_engine
 from sim_training.physics.engine import GRAVITY
 from sim_training.worlds import draw_joists, draw_world, trial_spans
@@ -24,6 +26,7 @@ class PhysicsBody:
         seed: int = 0,
         payload: float | None = None,
         facing: float = 0.0,
+        servos: ServoFigures | None = None,
     ) -> None:
         self.robot = robot
         self.course = find_course(course) if isinstance(course, str) else course
@@ -32,7 +35,8 @@ class PhysicsBody:
         self.step_time = self.engine.step_time
 
         only, rng = np.arange(1), np.random.default_rng(seed)
-        draw_world(table, only, trial_spans(robot, self.course.roughness), rng)
+        spans = trial_spans(robot, self.course.roughness)
+        draw_world(table, only, spans.model_copy(update={"servo": servos or spans.servo}), rng)
         draw_joists(table, only, self.course.joists, rng)
         if payload is not None:
             table.payload[:] = payload
@@ -40,16 +44,27 @@ class PhysicsBody:
             only, robot.pose("sit"), facing + rng.uniform(-_START_YAW, _START_YAW), powered=False
         )
         self._acceleration = np.zeros(3)
+        self._time = 0.0
+        self._held_back: deque[tuple[float, int, float, float]] = deque()
 
     def step(self) -> None:
+        while self._held_back and self._held_back[0][0] < self._time + self.step_time:
+            due_at, joint, angle, duration = self._held_back.popleft()
+            self.engine.move(angle, due_at - self._time - self.table.delay[0], duration, (0, joint))
+        self._time += self.step_time
         before = self.table.velocity[0].copy()
         self.engine.step()
         self._acceleration = (self.table.velocity[0] - before) / self.step_time
 
     def move(self, joint: int, angle: float, duration: float, delay: float) -> None:
-        self.engine.move(angle, delay, duration, (0, joint))
+        # An engine holds one unheard move for each servo, so a late servo would lose each to the next.
+        if self.table.delay[0] > self.robot.settings.servo.delay[1]:
+            self._held_back.append((self._time + delay + self.table.delay[0], joint, angle, duration))
+        else:
+            self.engine.move(angle, delay, duration, (0, joint))
 
     def release(self, joint: int) -> None:
+        self._held_back = deque(move for move in self._held_back if move[1] != joint)
         self.engine.release((0, joint))
 
     def set_supply(self, volts: float) -> None:

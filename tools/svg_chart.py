@@ -13,6 +13,14 @@ LEFT, RIGHT, TOP, BOTTOM = 46, 14, 8, 22
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 MAX_GAP = 0.5
 """Seconds without a sample, beyond which a line is broken."""
+STYLE = """
+.pairs { display: grid; grid-template-columns: repeat(auto-fit, minmax(400px, 1fr)); gap: 0 1em }
+text { opacity: .7; font-size: 12px; fill: currentColor }
+svg { width: 100%; display: block } span { margin-left: 1em; white-space: nowrap }
+i { display: inline-block; width: .8em; height: .8em; margin-right: .3em; border-radius: 2px }
+path { fill: none; stroke-linecap: round; stroke-linejoin: round }
+.grid { stroke: #8883 } .line { stroke-width: 1.1 } .dots { stroke-width: 3.5 }
+"""
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,7 @@ def chart(
     least_range: float,
     width: int = 1080,
     height: int = 150,
+    max_gap: float = MAX_GAP,
 ) -> str:
     """`least_range` keeps a quiet signal's noise from filling the chart."""
     thinned = [_thin(trace, span, width // 4 if trace.dots else width) for trace in traces]
@@ -68,9 +77,9 @@ def chart(
     for time in round_numbers(*span, width // 80):
         parts.append(f'<path class="grid" d="M{x(time):.1f} {TOP}V{floor}"/>')
         parts.append(f'<text x="{x(time):.1f}" y="{height - 6}" text-anchor="middle">{time:g}</text>')
-    gap = max(MAX_GAP, 3 * (span[1] - span[0]) / width)
+    gap = max(max_gap, 3 * (span[1] - span[0]) / width)
     for trace in thinned:
-        starts = np.diff(trace.times, prepend=-math.inf) > (-1 if trace.dots else gap)
+        starts = np.diff(trace.times, prepend=-math.inf) >= (-1 if trace.dots else gap)
         steps = (
             f"M{across:.1f} {up:.1f}h0" if start else f"L{across:.1f} {up:.1f}"
             for start, across, up in zip(starts, x(trace.times), y(trace.values), strict=True)

@@ -6,7 +6,10 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer(help="Hardware in the loop: a simulated robot on real OS devices.", no_args_is_help=True)
+from hal.errors import SkitterError
+from tools.commands.run import ConfigOption, Hal, HalOption, RobotOption
+
+app = typer.Typer(help="Serve a simulated robot on real OS devices, or test a robot.", no_args_is_help=True)
 
 
 @app.command()
@@ -42,3 +45,44 @@ def serve(
     from tools.rig.serve import serve_until_signalled
 
     serve_until_signalled(robot, world, board, port, folder, seed, faults or (), partial(print, flush=True))
+
+
+@app.command()
+def test(
+    hal: HalOption = Hal.HARDWARE,
+    robot: RobotOption = None,
+    config: ConfigOption = None,
+    policy: Annotated[
+        str | None, typer.Option(help="To run in the air. Default: the config's, or the robot's.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="Where to write the report.")] = Path("rig-test.html"),
+    unwatched: Annotated[
+        bool, typer.Option("--unwatched", help="Skip the checks that need your eye or hand.")
+    ] = False,
+) -> None:
+    """Test a robot on a stand, real or served, and write a report.
+
+    It asks before anything moves, and exits with 1 unless every check passes.
+
+    Example: skitter rig test --config /etc/skitter/config.toml
+    """
+    from controller.scheduler import Scheduler
+    from hal.description import load_robot
+    from policies.policy import load_policy
+    from tools.html_page import check_page_name
+    from tools.rig.acceptance import AcceptanceTest
+    from tools.rig.bench import open_bench
+    from tools.rig.owner import terminal
+    from tools.run import read_config
+
+    check_page_name(out)
+    settings = read_config(config, robot=robot, policy=policy)
+    described = load_robot(settings.robot)
+    loaded = load_policy(settings.policy or described.settings.default_policy, described)
+    Scheduler(described, loaded, simulated=hal is not Hal.HARDWARE)  # Its refusals come before any motion.
+    acceptance = AcceptanceTest(loaded, watched=not unwatched)
+    with terminal() as owner:
+        acceptance.run(open_bench(settings, hal.value, owner), out)
+        if not acceptance.passed:
+            raise SkitterError(f"{acceptance.conclusion}. See {out}")
+        owner.say(f"{acceptance.conclusion}. See {out}")

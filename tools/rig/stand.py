@@ -3,7 +3,7 @@
 import numpy as np
 
 from hal import rotations
-from hal.description import Robot
+from hal.description import Robot, ServoFigures
 from sim_training.physics.pybullet_engine import PybulletEngine
 from sim_training.physics.quiet_pybullet import pybullet
 from tools.simulation import PhysicsBody
@@ -35,12 +35,14 @@ class StandBody(PhysicsBody):
 
     engine: _ClampedEngine
 
-    def __init__(self, robot: Robot, seed: int = 0) -> None:
-        super().__init__(robot, "pybullet", seed=seed)
+    def __init__(
+        self, robot: Robot, seed: int = 0, servos: ServoFigures | None = None, step_time: float | None = None
+    ) -> None:
+        super().__init__(robot, "pybullet", seed=seed, servos=servos)
         drawn = self.table.values.copy()
         self.engine.close()
-        self.engine = _ClampedEngine(robot, 1)
-        self.table = self.engine.table
+        self.engine = _ClampedEngine(robot, 1, step_time)
+        self.table, self.step_time = self.engine.table, self.engine.step_time
         self.table.values[:] = drawn
         self.table.position[0] = 0, 0, HEIGHT
         self._attitude = self._body_to_world()
