@@ -14,7 +14,9 @@ import numpy as np
 from controller import recording_format as layout
 from controller.recording import Segment
 from hal.errors import SkitterError
+from tools import svg_chart
 from tools.html_page import paragraph, section, write_page
+from tools.overlay_page import overlay_section
 from tools.svg_chart import MAX_GAP, Band, Trace, chart
 
 DEGREES = math.degrees(1)
@@ -33,15 +35,10 @@ SOURCES = {
     "mock": "emulated devices, not a real robot",
 }
 STYLE = """
-dl, .pairs { display: grid; gap: .6em 1.5em; grid-template-columns: repeat(auto-fit, minmax(220px, 1fr)) }
-.pairs { grid-template-columns: repeat(auto-fit, minmax(400px, 1fr)); gap: 0 1em }
-dt, text { opacity: .7; font-size: 12px; fill: currentColor } dd { margin: 0; font-weight: 600 }
-svg { width: 100%; display: block } span { margin-left: 1em; white-space: nowrap }
-i { display: inline-block; width: .8em; height: .8em; margin-right: .3em; border-radius: 2px }
-path { fill: none; stroke-linecap: round; stroke-linejoin: round }
-.grid { stroke: #8883 } .line { stroke-width: 1.1 } .dots { stroke-width: 3.5 }
+dl { display: grid; gap: .6em 1.5em; grid-template-columns: repeat(auto-fit, minmax(220px, 1fr)) }
+dt { opacity: .7; font-size: 12px } dd { margin: 0; font-weight: 600 }
 .events { max-height: 18em; overflow: auto }
-td:first-child { text-align: right; white-space: nowrap }
+.events td:first-child { text-align: right; white-space: nowrap }
 """ + "".join(f".{state} {{ fill: {tint}; background: {tint} }}" for state, tint in STATE_COLOURS.items())
 
 
@@ -110,7 +107,13 @@ def write_report(segments: Sequence[Segment], out: Path, start: float = 0.0, end
         for label, text in _facts(timeline, joints).items()
     )
     markup = paragraph(about) + f"<dl>{facts}</dl>" + section("Events", _events(timeline))
-    write_page(out, title, markup + _charts(timeline, joints), STYLE)
+    overlay = overlay_section(
+        header,
+        [(band.start, band.end) for band in timeline.bands if band.kind == "walking"],
+        [timeline.trace(f"targets.{joint}") for joint in joints],
+        [timeline.trace(f"servos.{joint}.angle") for joint in joints],
+    )
+    write_page(out, title, markup + overlay + _charts(timeline, joints), svg_chart.STYLE + STYLE)
 
 
 def _facts(timeline: Timeline, joints: list[str]) -> dict[str, str]:
