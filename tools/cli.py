@@ -5,7 +5,7 @@ import sys
 import typer
 
 from hal.errors import SkitterError
-from tools.commands import bench, bring_up, ctl, policy, recordings, reproduce, rig, run, simulate
+from tools.commands import bench, bring_up, ctl, identify, policy, recordings, reproduce, rig, run, simulate
 
 EXTRA_THAT_SUPPLIES = {
     "RPi": "pi",
@@ -34,6 +34,7 @@ app.add_typer(ctl.app, name="ctl")
 app.command()(ctl.gamepad)
 app.command()(recordings.report)
 app.command()(recordings.replay)
+app.command()(identify.identify)
 app.add_typer(rig.app, name="rig")
 app.add_typer(bench.app, name="bench")
 

@@ -57,6 +57,7 @@ class Trot(Task):
 class GmbcTask(Task):
     course: str | None = "rough"
     gait: BezierSettings = BezierSettings()
+    simulated_robot = _ROBOT.name
     env: WalkingSettings
 
     def make_env(self, engine: str, seed: int, modulated: bool = True) -> WalkingEnv:

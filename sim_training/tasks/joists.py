@@ -17,6 +17,7 @@ class Joists(Task):
     pace: PositiveFloat = 0.42
     """m/s. Going faster earns nothing."""
     gait: FreeGaitSettings = FreeGaitSettings()
+    simulated_robot = _ROBOT.name
     env: WalkingSettings
     ppo: PpoSettings = PpoSettings()
 

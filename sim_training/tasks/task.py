@@ -1,6 +1,7 @@
 """What `skitter train` needs to know about a task."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 from pydantic import NonNegativeInt
 
@@ -11,6 +12,8 @@ from sim_training.learners.learner import Learner
 class Task(Settings, ABC):
     """A task is its settings."""
 
+    simulated_robot: ClassVar[str | None] = None
+    """The robot whose worlds `env.world` describes, if the task has that setting."""
     course: str | None
     """Where its policy is scored; None if it makes no policy for a robot."""
     default_steps: NonNegativeInt

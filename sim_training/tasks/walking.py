@@ -83,6 +83,11 @@ class WalkingEnv(Environment):
         self.state = torch.zeros(count, gait.state_size)
         self.write_delay, self.distance = torch.zeros(2, count)
         self.ticks, self.diverged = torch.zeros(2, dtype=torch.long)
+        self.sent: Tensor | None = None
+        """The last ticks' targets, newest first. Kept only for servos that are later than the usual ones."""
+        if (delay := settings.world.servo.delay[1]) > robot.settings.servo.delay[1]:
+            ticks_late = self._ticks_late(delay + settings.write_delay[1] + self._wire_delay).max()
+            self.sent = torch.zeros(count, ticks_late + 1, len(robot.links))
         self.restart()
 
     def restart(self) -> None:
@@ -117,7 +122,7 @@ class WalkingEnv(Environment):
         targets, self.state = self.gait.act(actions, self._observations["actor"], self.state)
         self._push()
         position, velocity = table.position.clone(), table.velocity.clone()
-        self.engine.move(targets.numpy(), self.write_delay.numpy()[:, None] + self._wire_delay, self._ramp)
+        self._move(targets.numpy())
         self.engine.step(self._physics_steps)
         self.engine.locate_feet()
         diverged = torch.from_numpy(self.engine.diverged())
@@ -176,6 +181,18 @@ class WalkingEnv(Environment):
         for name, total in zip([*self._terms, "total"], [*totals, sum(totals)], strict=True):
             self.tally(f"reward/{name}", total, self.num_envs)
 
+    def _move(self, targets: np.ndarray) -> None:
+        delay = self.write_delay.numpy()[:, None] + self._wire_delay
+        if self.sent is not None:
+            # An engine holds one unheard move for each servo, so whole ticks of delay are waited out here.
+            sent, late = self.sent.numpy(), self._ticks_late(delay + self.engine.table.delay[:, None])
+            sent[:, 1:], sent[:, 0] = sent[:, :-1], targets
+            targets, delay = np.take_along_axis(sent, late[:, None], 1)[:, 0], delay - late * self._tick
+        self.engine.move(targets, delay, self._ramp)
+
+    def _ticks_late(self, wait: np.ndarray) -> np.ndarray:
+        return ((wait + 0.501 * self.engine.step_time) / self._tick).astype(int)
+
     def _push(self) -> None:
         """Robots take turns, so that the learner never sees them all pushed at once."""
         interval, speed = math.ceil(self.settings.push_interval / self._tick), self.settings.push_speed
@@ -196,6 +213,8 @@ class WalkingEnv(Environment):
         if self.curriculum:
             self.curriculum.lay_out(self.engine.table, ids, self._rng)
         self.engine.reset(ids, self.gait.start_pose.numpy())
+        if self.sent is not None:
+            self.sent.numpy()[ids] = self.gait.start_pose.numpy()
         self.sensors.reset(ids, self._rng)
         self.commander.reset(ids, self._rng)
         self.write_delay.numpy()[ids] = self._rng.uniform(*self.settings.write_delay, len(ids))

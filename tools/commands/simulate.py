@@ -14,6 +14,10 @@ Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same tri
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated.")
 ]
+Servos = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Simulate your own servos, as skitter identify found them."),
+]
 _ENGINES = "lanes, mujoco or pybullet"
 
 
@@ -29,6 +33,7 @@ def train(
     engine: Annotated[str | None, typer.Option(help=f"{_ENGINES}. A new run takes lanes.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**63 - 1, help="A new run takes 0.")] = None,
     assignments: Assignments = None,
+    servos: Servos = None,
     trials: Annotated[int, typer.Option(min=0, help="Trials for the closing scorecard.")] = 20,
 ) -> None:
     """Train a policy, write OUT/policy.onnx, and score it.
@@ -45,9 +50,11 @@ def train(
     from tools.evaluation.courses import find_course
     from tools.evaluation.display import describe, evaluate_with_progress
     from tools.evaluation.trial import Conditions
+    from tools.identify.servo_file import as_assignments, owners_servos
     from tools.training import train_with_progress
 
-    run = Run(out, task, engine, seed, assignments or ())
+    fitted = as_assignments(servos, task) if servos else []
+    run = Run(out, task, engine, seed, [*fitted, *(assignments or ())])
     budget = Budget(seconds=60 * minutes) if minutes else Budget(steps=steps or run.task.default_steps)
     train_with_progress(run, budget)
     written = run.export()
@@ -55,7 +62,9 @@ def train(
     if trials and run.task.course:
         policy = Policy(written[0])
         judge = "mujoco" if run.identity["engine"] == "pybullet" else "pybullet"
-        conditions = Conditions(find_course(run.task.course), policy.top_command, judge)
+        conditions = Conditions(
+            find_course(run.task.course), policy.top_command, judge, servos=owners_servos(servos, policy)
+        )
         typer.echo(describe(evaluate_with_progress(policy, conditions, trials, seed=0)))
 
 
@@ -73,6 +82,7 @@ def evaluate(
     ] = None,
     spacing: Annotated[float | None, typer.Option(metavar="METRES", help="Between joists' centres.")] = None,
     angle: Annotated[float | None, typer.Option(metavar="DEGREES", help="Turn the joists.")] = None,
+    servos: Servos = None,
     seed: Seed = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
@@ -85,10 +95,18 @@ def evaluate(
     from tools.evaluation.courses import find_course
     from tools.evaluation.display import describe, evaluate_with_progress
     from tools.evaluation.trial import Conditions
+    from tools.identify.servo_file import owners_servos
 
     loaded = load_policy(policy)
     asked = loaded.top_command if command is None else Command(*_three_numbers(command))
-    conditions = Conditions(find_course(course, spacing, angle), asked, engine, payload, board)
+    conditions = Conditions(
+        find_course(course, spacing, angle),
+        asked,
+        engine,
+        payload,
+        board,
+        servos=owners_servos(servos, loaded),
+    )
     card = evaluate_with_progress(loaded, conditions, trials, seed)
     typer.echo(json.dumps(card.as_json()) if as_json else describe(card))
 

@@ -14,6 +14,7 @@ from controller.status import State, Tick
 from controller.wiring import connect
 from hal.boards import choose_board
 from hal.clock import VirtualClock
+from hal.description import ServoFigures
 from hal.errors import SkitterError
 from hal.mock import emulate
 from policies.metadata import Command
@@ -38,6 +39,8 @@ class Conditions:
     """None is the robot's first."""
     wait: float = 0.0
     """Seconds of zero command before `command`, on the course's clock."""
+    servos: ServoFigures | None = None
+    """None is the description's."""
 
     def __post_init__(self) -> None:
         engine_class(self.engine)
@@ -115,7 +118,9 @@ def run_trial(
     world_seed, device_seed = np.random.SeedSequence([seed, number]).generate_state(2).tolist()
     # Whichever way it is told to go, the joists lie in its path.
     facing = -math.atan2(command.vy, command.vx)
-    body = _TracedBody(robot, conditions.engine, conditions.course, world_seed, conditions.payload, facing)
+    body = _TracedBody(
+        robot, conditions.engine, conditions.course, world_seed, conditions.payload, facing, conditions.servos
+    )
     emulation = emulate(robot, clock, body, device_seed, config.board)
     with closing(body), closing(connect(robot, config, clock, emulation)) as devices:
         controller = Controller(robot, devices, clock, policy, config)

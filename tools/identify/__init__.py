@@ -1,0 +1,1 @@
+"""`skitter identify`: fit the simulator's servo to a real one."""
