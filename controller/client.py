@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
-from controller.protocol import encode, socket_path
+from controller.protocol import as_reason, encode, home_expanded, socket_path
 from hal.errors import SkitterError
 
 MAX_WALK_SECONDS = 30.0
@@ -84,16 +84,16 @@ class Client:
         status = self._request("sit")
         return self._settle(status, "sit", passing={"sitting"}, goal={"limp", "fault"}) if wait else status
 
-    def estop(self, reason: str = "asked by a client") -> StatusDict:
+    def estop(self, reason: object = "asked by a client") -> StatusDict:
         """The emergency stop. It latches until `reset`."""
-        return self._settle(self._request("estop", reason=reason), "stop")
+        return self._settle(self._request("estop", reason=as_reason(reason)), "stop")
 
     def reset(self) -> StatusDict:
         return self._settle(self._request("reset"), "reset")
 
     def switch_policy(self, source: str | Path) -> StatusDict:
         """By a shipped policy's name, or by the path of a file that the controller can read."""
-        path = Path(source).expanduser()
+        path = home_expanded(source)
         named = path.absolute() if path.suffix or len(path.parts) > 1 else source
         return self._settle(self._request("policy", POLICY_TIMEOUT, source=str(named)), "switch")
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from controller.protocol import user_folder
+from controller.protocol import home_expanded, user_folder
 from hal.boards import BOARDS, choose_board
 from hal.description import robot_names
 from hal.errors import SkitterError
@@ -32,7 +32,7 @@ def _not_blank(value: Any) -> Any:
     return value
 
 
-Place = Annotated[Path, BeforeValidator(_not_blank), AfterValidator(Path.expanduser)]
+Place = Annotated[Path, BeforeValidator(_not_blank), AfterValidator(home_expanded)]
 Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
 
 
@@ -128,7 +128,7 @@ def load_config(path: Path) -> Config:
     is_file = config.policy and Path(config.policy).suffix
     return config.model_copy(
         update={
-            "policy": str(here / Path(config.policy or "").expanduser()) if is_file else config.policy,
+            "policy": str(here / home_expanded(config.policy or "")) if is_file else config.policy,
             "socket": config.socket and here / config.socket,
             "state_folder": config.state_folder and here / config.state_folder,
             "ports": config.ports.model_copy(update=ports),

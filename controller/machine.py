@@ -66,7 +66,7 @@ class StateMachine:
             self._servos.forget_angles()
             self._enter(State.RISING)
         elif self.state is State.WALKING:
-            self.halt("asked to stand")
+            self.halt("asked to stand", overruled=True)
         elif self.state is not State.RISING:
             goal = self._scheduler.policy.start_pose
             if self.state is State.SITTING or np.abs(self._targets - goal).max() > BLOCKED_ERROR:
@@ -79,6 +79,8 @@ class StateMachine:
         if self.state not in (State.STANDING, State.WALKING):
             advice = "wait until it stands" if self.state is State.RISING else "ask it to stand first"
             raise Refused(f"the robot is {self.state}; {advice}")
+        if self._motion and self._motion.entry_time:
+            raise Refused("a joint is still moving into its range; try again in a moment")
         if objection := self._scheduler.objection(command):
             raise Refused(objection)
         self.seat.take(command, client, now)
@@ -168,7 +170,7 @@ class StateMachine:
             return self._walk()
         if self._motion is None or (wanted := self._motion.step(period)) is None:
             return None, None
-        duration = period + (self._motion.entry_time if isinstance(self._motion, Ramp) else 0)
+        duration = period + self._motion.entry_time
         # A joint that gives way may lie outside its limits, or far off. Neither is a reason to count a clamp.
         wanted = self._robot.confine(wanted)
         max_step = self._scheduler.max_step
@@ -242,6 +244,8 @@ class StateMachine:
     def _enter(self, state: State, motion: Ramp | Hold | None = None) -> None:
         if state is not self.state:
             self.events.append(f"{self.state} -> {state}")
+        if motion and self._motion:  # Otherwise a joint that is still outside its limits would be thrown in.
+            motion.entry_time = self._motion.entry_time
         self.state, self._motion, self._waited, self.blocked = state, motion, 0.0, []
 
     def _refuse_if_unfit(self, severity: Action) -> None:

@@ -97,6 +97,8 @@ class Hold:
 
     def __init__(self, targets: np.ndarray) -> None:
         self._targets = targets.copy()
+        self.entry_time = 0.0
+        """What is left of the slow first move of a ramp that it cut short."""
         self._elapsed = 0.0
         self._arrives_at = [ARRIVAL_TIME] * len(targets)
         self._gives_left = [MAX_GIVES] * len(targets)
@@ -108,8 +110,10 @@ class Hold:
 
     def step(self, period: float) -> np.ndarray | None:
         """None once the servos have their targets: a new move might restart a ramp from the sagged angle."""
-        self._elapsed += period
-        self._repeats -= 1
+        self.entry_time = max(self.entry_time - period, 0.0)
+        if not self.entry_time:
+            self._elapsed += period
+            self._repeats -= 1
         return self._targets.copy() if self._repeats >= 0 else None
 
     def observe(self, joint: int, angle: float) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 from hal.errors import SkitterError
 
 VERSION = 1
+MAX_REASON_LETTERS = 200
 MAX_REQUEST_BYTES = 4096
 SERVICE_SOCKET = Path("/run/skitter/control.sock")
 
@@ -37,6 +38,10 @@ class BadRequest(SkitterError):
 class Request:
     name: str
     fields: dict[str, Any] = field(default_factory=dict)
+
+
+def home_expanded(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  Path's own raises for an unknown ~name.
 
 
 def user_folder() -> Path:
@@ -74,8 +79,15 @@ def parse_request(line: bytes) -> Request:
     for key, value in data.items():
         if key not in defaults:
             raise BadRequest(f"{name} has no field {key!a:.40}; it takes {', '.join(defaults) or 'none'}")
+        if key == "reason":
+            value = as_reason(value)
         data[key] = _text(key, value) if isinstance(defaults[key], str) else _number(key, value)
     return Request(name, defaults | data)
+
+
+def as_reason(cause: object) -> str:
+    """One short, printable line. An emergency stop is never refused for its wording."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(cause)[:MAX_REASON_LETTERS])
 
 
 def _text(key: str, value: object) -> str:

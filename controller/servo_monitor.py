@@ -52,7 +52,7 @@ class ServoMonitor:
         self._limits = limits
         health = [quantity for quantity in (Quantity.VOLTS, Quantity.CELSIUS) if quantity in bus.quantities]
         self._health = [(joint, quantity) for joint in range(len(robot.joint_names)) for quantity in health]
-        self._boots_holding = self._watching_torque = bus.boots_holding
+        self._watching_torque = True
         self._holding_reads = 0
         self._shared_supply = not bus.servos_measure_volts
         self._servos = [_Servo(name) for name in robot.joint_names]
@@ -85,11 +85,13 @@ class ServoMonitor:
 
     def take(self, readings: list[Reading], targets: np.ndarray | None, now: float) -> None:
         """`targets` are what the servos are trying to reach: None if they are limp."""
-        if self._boots_holding:
-            self._watching_torque = targets is None
-            holding = any(value for _, quantity, value in readings if quantity is Quantity.HOLDING)
-            self._holding_reads = self._holding_reads + 1 if holding and targets is None else 0
+        if self._watching_torque:
+            for _, quantity, value in readings:
+                if quantity is Quantity.HOLDING and value is not None:
+                    self._holding_reads = self._holding_reads + 1 if value else 0
             readings = [reading for reading in readings if reading.quantity is not Quantity.HOLDING]
+        self._watching_torque = targets is None
+        self._holding_reads *= self._watching_torque
         answered = any(reading.value is not None for reading in readings)
         self._unanswered_ticks = 0 if answered else self._unanswered_ticks + 1
         self._failed_ticks = 0

@@ -200,7 +200,8 @@ class ProxyServos:
             return reply[0] if 0 < reply[0] < math.inf else None
         if quantity is Quantity.HOLDING:
             # Torque cannot be read. But the servos are switched together, and only a driven one has a load.
-            return float(any(reply))
+            # A dead one keeps its last load, and a leg's three share a cable.
+            return float(sum(map(bool, reply)) > 3)
         raw, scale = reply[self._slots[joint]], float(self._ticks_per_radian[joint])
         if quantity is Quantity.LOAD:
             return raw / math.copysign(FULL_LOAD, scale)

@@ -69,15 +69,18 @@ class Stm32Servos(LxServos):
         self._witnesses = deque(self._ids)
 
     def release(self) -> None:
-        """Which of two commands means limp is disputed, so one servo's torque is read back each time."""
-        self._set_torque(self._limp, *self._ids)
+        """Which of two commands means limp is disputed, so one servo's torque is read back each time.
+
+        The order turns too, so that every servo hears it even if the firmware's queue drops a burst's end.
+        """
+        self._set_torque(self._limp, *self._witnesses)
         witness = self._witnesses[0]
         self._witnesses.rotate()
         if self._ask(witness, lx.Opcode.READ_TORQUE, -inf) == 1:
             self._set_torque(self._hold, witness)
             if self._ask(witness, lx.Opcode.READ_TORQUE, -inf) == 0:
                 self._limp, self._hold = self._hold, self._limp
-            self._set_torque(self._limp, *self._ids)
+            self._set_torque(self._limp, *self._witnesses)
 
     def _set_torque(self, command: int, *servos: int) -> None:
         frames = b"".join(stm32.servo_frame(command, servo) for servo in servos)

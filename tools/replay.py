@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from controller.recording import Segment
-from controller.recording_format import POLICY, Message
+from controller.recording_format import POLICY, TICK, Message
+from hal.description import load_robot
 from hal.errors import SkitterError
 from policies.policy import CHECK_TOLERANCE, Policy, load_policy
 
@@ -48,11 +49,15 @@ class Replay:
 
 def replay_log(segments: Sequence[Segment], substitute: str | None = None) -> Replay:
     result = Replay()
-    other = load_policy(substitute) if substitute else None
+    robot = segments[0].header.get("robot")
+    other = load_policy(substitute, load_robot(robot) if robot else None) if substitute else None
+    tick: Message = {}
     stored: dict[str, Policy] = {}
     policy, memory = other, other.initial_state() if other else np.zeros(0)
     for segment in segments:
         for entry in segment.entries():
+            if entry.topic == TICK:
+                tick = entry.message
             if entry.topic != POLICY:
                 continue
             step = entry.message
@@ -68,11 +73,15 @@ def replay_log(segments: Sequence[Segment], substitute: str | None = None) -> Re
                 elif not any(step["memory"]):
                     memory = policy.initial_state()
             assert policy is not None  # A segment's first step has memory.
-            if missing := set(policy.inputs) - set(step["inputs"]):
+            # Another policy may read sensors that this one did not.
+            inputs = {name: list(tick[name].values()) for name in ("gyro", "accel", "command")} | step[
+                "inputs"
+            ]
+            if missing := set(policy.inputs) - set(inputs):
                 raise SkitterError(
                     f"{policy.name} reads {min(missing)!r}, which {segment.path} does not hold"
                 )
-            targets, memory = policy.step(step["inputs"], memory)
+            targets, memory = policy.step(inputs, memory)
             result.compare(targets, np.array(step["targets"], float), policy.robot.joint_names)
     if not result.steps:
         raise SkitterError(f"{segments[0].path}: no policy ran in this recording, so nothing can be replayed")

@@ -1,6 +1,7 @@
 """The Pi 5 board's firmware, after that of the vendor's sibling boards: one job at a time."""
 
 import heapq
+import math
 import struct
 from collections import deque
 
@@ -40,6 +41,8 @@ class EmulatedStm32(FaultyLine):
         self.reply_delay = random.uniform(*REPLY_DELAY)
         self.imu_interval = random.uniform(*IMU_INTERVAL)
         self.torque_swapped = self.si_units = False
+        self.queue_depth = math.inf
+        """Requests beyond this many are dropped."""
         self.junk = b""
         """Sent after every frame."""
         self._unparsed = self._received = b""
@@ -64,7 +67,11 @@ class EmulatedStm32(FaultyLine):
                 break
             else:
                 frame, stream = self._disturb(stream[:size]), stream[size:]
-                if frame[:3] == b"\xaa\x55\x05" and not _crc(frame[2:]):
+                if (
+                    frame[:3] == b"\xaa\x55\x05"
+                    and not _crc(frame[2:])
+                    and len(self._requests) < self.queue_depth
+                ):
                     self._requests.append((self._host_free_at - len(stream) * HOST_BYTE_SECONDS, frame[4:-1]))
         self._unparsed = stream
 

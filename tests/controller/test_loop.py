@@ -33,7 +33,7 @@ async def test_a_fresh_controller_only_reads(robot):
     robot.controller.reset()
     robot.controller.shutdown()
     await robot.task
-    assert set(robot.servos.commands) == {26, 27, 28}
+    assert set(robot.servos.commands) == {26, 27, 28, 32}
     assert robot.events == []
     assert robot.status.battery_volts == pytest.approx(robot.emulation.battery.volts, abs=0.01)
 
@@ -275,7 +275,7 @@ async def test_a_dry_run_infers_and_never_writes(swinging_policy):
         await robot.walk(100)
         assert robot.ticks[-1].inference.state == [99]
         assert robot.status.warnings == ()
-    assert set(robot.servos.commands) == {26, 27, 28}
+    assert set(robot.servos.commands) == {26, 27, 28, 32}
     assert all(tick.written is None for tick in robot.ticks)
 
 

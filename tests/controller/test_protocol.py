@@ -53,7 +53,7 @@ def test_a_bom_crlf_and_whole_numbers_read_as_a_clean_line():
         (b'{"request": "drive", "vx": NaN}', "vx must be a finite number"),
         (b'{"request": "drive", "vx": true}', "vx must be a finite number"),
         (b'{"request": "drive", "speed": 1}', "no field 'speed'; it takes vx, vy, yaw_rate"),
-        (b'{"request": "estop", "reason": "\\u001b[2J"}', "printable"),
+        (b'{"request": "policy", "source": "\\u001b[2J"}', "printable"),
         (b'{"request": "fly"}', "unknown request 'fly'"),
         (b"\xff", "not JSON"),
     ],
@@ -75,3 +75,8 @@ def test_the_socket_is_looked_for_in_order(tmp_path, monkeypatch):
     monkeypatch.setenv("SKITTER_SOCKET", "named")
     assert protocol.socket_path(None, tmp_path / "configured").name == "named"
     assert protocol.socket_path("chosen").name == "chosen"
+
+
+@pytest.mark.parametrize(("given", "kept"), [("a\nb\x1b", "a b "), (None, "None"), ("x" * 900, "x" * 200)])
+def test_an_emergency_stop_is_not_refused_for_its_reason(given, kept):
+    assert parse_request(encode({"request": "estop", "reason": given})).fields == {"reason": kept}

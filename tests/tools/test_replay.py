@@ -50,8 +50,11 @@ def test_another_policy_can_be_tried_on_the_same_inputs(tmp_path):
     log = open_log(record(tmp_path, walking_ticks(sensing_policy(tmp_path / "a.onnx", swing=0.2), 60)))
     wider = sensing_policy(tmp_path / "b.onnx", swing=0.3)
     assert replay_log(log, str(wider.path)).largest_difference == pytest.approx(0.1, abs=1e-3)
-    with pytest.raises(SkitterError, match="reads 'accel'"):
-        replay_log(log, str(sensing_policy(tmp_path / "c.onnx", inputs=("accel",)).path))
+    assert replay_log(log, str(sensing_policy(tmp_path / "c.onnx", inputs=("accel",)).path)).steps == 60
+    with pytest.raises(SkitterError, match="reads 'heights'"):
+        replay_log(log, str(sensing_policy(tmp_path / "d.onnx", inputs=("heights",)).path))
+    with pytest.raises(SkitterError, match="made for the robot 'minipupper2'"):
+        replay_log(log, str(sensing_policy(tmp_path / "e.onnx", made_for="minipupper2").path))
 
 
 def test_a_policy_that_gave_nan_gives_it_again(tmp_path):
