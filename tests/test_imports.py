@@ -56,6 +56,10 @@ def test_the_robots_commands_load_no_torch_numba_or_simulator():
     assert not loaded_by("tools.cli, tools.run, tools.console, tools.report, tools.replay, skitter") & HEAVY
 
 
+def test_doctor_and_calibrate_start_even_if_the_runtime_cannot_load():
+    assert not loaded_by("tools.cli, tools.doctor.examine, tools.calibrate.command") & {*HEAVY, "onnxruntime"}
+
+
 def test_the_demo_loads_no_torch():
     engines = "sim_training.physics.mujoco_engine, sim_training.physics.pybullet_engine"
     modules = f"tools.demo, tools.evaluation.display, {engines}"
