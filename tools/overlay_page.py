@@ -70,9 +70,16 @@ def peer_error(robot: Robot, overlay: Overlay, joint: int) -> float:
 
 
 def _findings(robot: Robot, overlay: Overlay) -> list[str]:
-    findings = []
     # What the simulation cannot know, such as a joist, throws many joints off, and some far more than others.
     upset = np.nanquantile(overlay.errors, 0.75)
+    if upset > COMMON_ERROR:
+        text = (
+            f"Many joints are {_degrees(upset)}° RMS or more from the simulation, so none is singled out. "
+            "Rough ground or a lively gait does that: record the default policy on a level floor. If this is "
+            "such a walk, check the load and the battery, and measure the servos with skitter identify."
+        )
+        return [verdict(text, False)]
+    findings = []
     for joint in np.argsort(-overlay.lasting).tolist():
         error, peers = overlay.lasting[joint], peer_error(robot, overlay, joint)
         if error > max(TIMES_ITS_PEERS * peers, TIMES_THE_UPSET * upset, LEAST_ERROR):
@@ -81,12 +88,6 @@ def _findings(robot: Robot, overlay: Overlay) -> list[str]:
                 f"{_degrees(peers)}° on other legs. Its servo may be slow or weak, or its leg may bind; "
                 "skitter rig test times it with no load."
             )
-    if upset > COMMON_ERROR:
-        findings.append(
-            f"Many joints are {_degrees(upset)}° RMS or more from the simulation, and may hide a bad one. "
-            "Rough ground does that, so record a walk on a level floor. If this was one, check the load and "
-            "the battery, and measure the servos with skitter identify."
-        )
     return [verdict(text, False) for text in findings] or [verdict("No joint stands out.", True)]
 
 

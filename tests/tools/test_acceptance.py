@@ -16,7 +16,8 @@ from tests.served import served
 from tests.test_imports import HEAVY
 from tests.tools.test_report import Page
 from tools.rig.acceptance import AcceptanceTest
-from tools.rig.joint_checks import foot_direction
+from tools.rig.joint_checks import check_steps, foot_direction
+from tools.rig.outcome import Outcome
 from tools.rig.stand import StandBody
 
 ROBOTS_INSTALL = [
@@ -82,6 +83,22 @@ def test_a_planted_fault_is_named(board, fault, named, tmp_path):
         assert test.outcomes[4].verdict == "not run", "a miswired robot must not be taken through its range"
 
 
+def test_a_limp_joint_that_hangs_past_its_limit_is_no_fault():
+    bench, emulation = on_bench("pi4")
+    emulation.hand.place(16, bench.robot.lower[16] - 0.3)
+    bench.may_move = True
+    bench.switch_on([0])
+    for _ in range(60):
+        bench.tick()
+    assert emulation.servos.holding == [True] + 17 * [False]
+
+
+def test_the_key_on_the_board_stops_it(tmp_path):
+    bench, emulation = on_bench("pi5")
+    bench.owner.check = lambda: bench.clock.now() > 10 and emulation.wire.press_key()
+    assert "the key on the board" in accept(bench, tmp_path, watched=False).stopped
+
+
 def test_the_owner_is_told_the_ways_of_the_fact_sheets():
     spider, pupper = robot_of("pi4"), robot_of("esp32")
     assert foot_direction(spider, spider.pose("stand"), 3, 0.25) == "backward"
@@ -96,10 +113,14 @@ def test_an_obstacle_in_a_joints_range_is_named(tmp_path):
     assert problem.startswith("left_rear_femur stops at -17 degrees")
 
 
-def test_with_physics_only_the_slow_servo_fails(tmp_path):
+def test_with_physics_only_the_slow_servo_fails():
     body = StandBody(robot_of("pi5"))
     body.engine._rated_speed[5] /= 2.5
-    [problem] = accept(on_bench("pi5", body=body)[0], tmp_path, watched=False).problems
+    (bench, _), found = on_bench("pi5", body=body), Outcome("steps")
+    bench.may_move = True
+    bench.switch_on()
+    check_steps(bench, found)
+    [problem] = found.problems
     assert problem.startswith("left_middle_tibia is slow")
 
 
@@ -120,7 +141,7 @@ def test_a_bug_leaves_it_limp_with_a_report(tmp_path):
     assert not any(emulation.servos.holding) and "Reached, °" in (tmp_path / "report.html").read_text()
 
 
-def test_the_first_move_starts_where_the_joint_is(tmp_path):
+def test_the_first_move_starts_where_the_joint_is():
     bench, emulation = on_bench("pi5")
     emulation.hand.place(1, bench.robot.lower[1] - 0.3)
     bench.may_move = True

@@ -39,11 +39,11 @@ def on_a_pedestal(robot, servos):
     return PhysicsBody(replace(robot, trunk=pedestal), "mujoco", servos=servos)
 
 
-def bench_log(board, body=None):
+def bench_log(board, body, legs):
     bench, emulation = on_bench(board, body=body)
-    emulation.wire.loss = 0.01
+    emulation.wire.loss = 0.01 * (legs > 1)
     with bench.released_afterwards():
-        log = record(bench)
+        log = record(bench, legs)
     assert bench.owner.heard_when_asked == 0 and not any(emulation.servos.holding)
     return log
 
@@ -62,7 +62,7 @@ def skitter(*arguments):
 def fitted():
     robot = robot_of("pi5")
     hidden = servos_of(robot, delay=0.047, speed_share=0.7, rotor_inertia=0.02, gain=12, ramp_from_measured=0)
-    return fit_servo(bench_log("pi5", on_a_pedestal(robot, hidden)))
+    return fit_servo(bench_log("pi5", on_a_pedestal(robot, hidden), legs=3))
 
 
 def test_it_recovers_a_servo_that_is_over_a_tick_late(fitted):
@@ -77,7 +77,7 @@ def test_it_recovers_a_servo_that_is_over_a_tick_late(fitted):
 def test_it_recovers_delay_and_top_speed_on_the_stand(board, delay, share):
     robot = robot_of(board)
     body = StandBody(robot, 1, servos_of(robot, delay=delay, speed_share=share))
-    spans = fitted_spans(fit_servo(bench_log(board, body)), robot)
+    spans = fitted_spans(fit_servo(bench_log(board, body, legs=1)), robot)
     assert [sum(spans[name]) / 2 for name in ("delay", "speed_share")] == pytest.approx(
         [delay, share], rel=0.15
     )

@@ -17,7 +17,7 @@ def identify(
     config: ConfigOption = None,
     policy: Annotated[
         str | None,
-        typer.Option(help="Warn if this one asks too much. Default: the config's, or every shipped one."),
+        typer.Option(help="Warn if this one asks too much. Default: the robot's, and the shipped ones."),
     ] = None,
     out: Annotated[
         Path, typer.Option(help="The result. The page (.html) and the run's log (.json) go beside it.")
@@ -27,14 +27,14 @@ def identify(
 
     It asks before anything moves. `skitter train` and `skitter evaluate` take the result as --servos.
 
-    Example: skitter identify --config /etc/skitter/config.toml
+    Example: skitter identify --out my-servos.toml
     """
+    from controller.config import read_config
     from tools.identify.servo_log import read_log
     from tools.identify.session import check_free, fit_and_tell, policies_to_check, run_on_bench
-    from tools.run import read_config
 
     settings = read_config(config, robot=robot, policy=policy)
     check_free(out, ".toml", *([] if log else [".json"]))
     recorded = read_log(log) if log else None
-    policies = policies_to_check(recorded.robot if recorded else settings.robot, settings.policy)
+    policies = policies_to_check(recorded.robot if recorded else settings.robot, settings)
     fit_and_tell(recorded or run_on_bench(settings, hal.value, out.with_suffix(".json")), out, policies)

@@ -53,7 +53,7 @@ def test(
     robot: RobotOption = None,
     config: ConfigOption = None,
     policy: Annotated[
-        str | None, typer.Option(help="To run in the air. Default: the config's, or the robot's.")
+        str | None, typer.Option(help="To run in the air. Default: the config's, or the installed one.")
     ] = None,
     out: Annotated[Path, typer.Option(help="Where to write the report.")] = Path("rig-test.html"),
     unwatched: Annotated[
@@ -64,21 +64,21 @@ def test(
 
     It asks before anything moves, and exits with 1 unless every check passes.
 
-    Example: skitter rig test --config /etc/skitter/config.toml
+    Example: skitter rig test --out first-day.html
     """
+    from controller.config import read_config
     from controller.scheduler import Scheduler
     from hal.description import load_robot
-    from policies.policy import load_policy
     from tools.html_page import check_page_name
+    from tools.policy_store import chosen_policy
     from tools.rig.acceptance import AcceptanceTest
     from tools.rig.bench import open_bench
     from tools.rig.owner import terminal
-    from tools.run import read_config
 
     check_page_name(out)
     settings = read_config(config, robot=robot, policy=policy)
     described = load_robot(settings.robot)
-    loaded = load_policy(settings.policy or described.settings.default_policy, described)
+    loaded = chosen_policy(described, settings)
     Scheduler(described, loaded, simulated=hal is not Hal.HARDWARE)  # Its refusals come before any motion.
     acceptance = AcceptanceTest(loaded, watched=not unwatched)
     with terminal() as owner:

@@ -1,5 +1,6 @@
 """A fit as words, as a page, and as the file that training and evaluation take."""
 
+import json
 import math
 from pathlib import Path
 
@@ -98,6 +99,7 @@ def servo_file_text(fit: Fit, robot: Robot) -> str:
     spans = fitted_spans(fit, robot)
     lines = [
         "# Written by skitter identify, for the --servos option of skitter train and skitter evaluate.",
+        f"# Source: {json.dumps(fit.log.source)}",
         f"# {judgement(fit)}",
         "format = 1",
         f'robot = "{robot.name}"',

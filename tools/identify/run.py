@@ -19,13 +19,14 @@ MINI_PUPPER_ROUNDS = 3
 """Its angles are read only every 24 ms, at another moment of the move each time."""
 
 
-def record(bench: Bench) -> ServoLog:
+def record(bench: Bench, legs: int | None = None) -> ServoLog:
+    """Of the first `legs`, or of all."""
     robot, trials, volts = bench.robot, [], []
     bench.measure()  # A servo that does not answer shows before the question.
     bench.ask_leave(WARNING)
     bench.switch_on()
     bench.stand()
-    for joint in range(2, len(robot.links), 3):
+    for joint in range(2, len(robot.links), 3)[:legs]:
         name, home = robot.joint_names[joint], float(bench.targets[joint])
         bench.owner.say(f"Moving {name}.")
         moving = np.arange(len(robot.links)) == joint

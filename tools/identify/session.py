@@ -7,7 +7,8 @@ from pathlib import Path
 from controller.config import Config
 from hal.description import load_robot
 from hal.errors import SkitterError
-from policies.policy import Policy, load_policy, shipped_policies
+from hal.files import write_atomically
+from policies.policy import Policy, shipped_policies
 from tools.identify.demand import demand_warnings
 from tools.identify.fit import fit_servo
 from tools.identify.result import (
@@ -20,6 +21,7 @@ from tools.identify.result import (
 )
 from tools.identify.run import record
 from tools.identify.servo_log import ServoLog
+from tools.policy_store import chosen_policy
 from tools.rig.bench import open_bench
 from tools.rig.owner import terminal
 
@@ -39,19 +41,19 @@ def run_on_bench(config: Config, hal: str, path: Path) -> ServoLog:
     with terminal() as owner, open_bench(config, hal, owner) as bench:
         with bench.released_afterwards():
             log = record(bench)
-        path.write_text(log.model_dump_json() + "\n", "utf-8")
+        write_atomically(path, log.model_dump_json().encode())
         owner.say(f"The robot is limp. Wrote {path}; fitting...")
     return log
 
 
-def policies_to_check(robot_name: str | None, chosen: str | None) -> list[Policy]:
+def policies_to_check(robot_name: str | None, config: Config) -> list[Policy]:
+    """The one that the robot would run, then the other shipped ones, unless one was named."""
     if robot_name is None:
         return []
     robot = load_robot(robot_name)
-    return [
-        load_policy(source, robot)
-        for source in ([chosen] if chosen else shipped_policies(robot_name).values())
-    ]
+    chosen = chosen_policy(robot, config.model_copy(update={"robot": robot_name}))
+    shipped = [] if config.policy else [Policy(path, robot) for path in shipped_policies(robot_name).values()]
+    return [chosen, *(policy for policy in shipped if policy.sha256 != chosen.sha256)]
 
 
 def fit_and_tell(log: ServoLog, out: Path, policies: list[Policy]) -> None:
@@ -67,6 +69,6 @@ def fit_and_tell(log: ServoLog, out: Path, policies: list[Policy]) -> None:
     if robot is None:
         print(f"Wrote {page}. This servo is not one of a robot's, so there is no file for training.")
         return
-    out.write_text(servo_file_text(fit, robot), "utf-8")
+    write_atomically(out, servo_file_text(fit, robot).encode())
     name = shlex.quote(out.name)
     print(f"Wrote {out} and {page}. On a PC, give skitter evaluate and skitter train: --servos {name}")

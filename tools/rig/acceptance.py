@@ -87,7 +87,7 @@ class AcceptanceTest:
             else:
                 if check.moves and not bench.may_move:
                     bench.ask_leave(WARNING)
-                found.summary = "stopped part way"
+                found.started = True
                 check.run(bench, found)
                 found.finished = True
             lines = [f"{found.verdict:<8}{found.title}: {found.summary}", *found.problems]

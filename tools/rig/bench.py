@@ -11,16 +11,18 @@ import numpy as np
 from controller.alarms import Action
 from controller.config import Config
 from controller.motions import RAMP_SPEED, REPEATS, Ramp, approach
-from controller.release import FEEDBACK_TIME
+from controller.release import FEEDBACK_TIME, go_limp
 from controller.safety import SafetyLayer
 from controller.senses import Senses
 from controller.watchdog import Watchdog
 from controller.wiring import connect
 from hal import lx_protocol
-from hal.clock import Clock, RealClock, VirtualClock
+from hal.calibration import Calibration, load_calibration
+from hal.clock import Clock
 from hal.description import Robot, load_robot
 from hal.devices import DeviceError, Devices, Quantity, Query, Reading
-from hal.mock import emulate
+from tools.doctor.examine import stage
+from tools.doctor.port import who_holds_port
 from tools.rig.owner import Owner, Stopped
 
 STEADY_TIMEOUT = 6.0
@@ -197,10 +199,7 @@ class Bench:
         self._safety.arm(self.targets)
 
     def go_limp(self) -> None:
-        self._safety.release()
-        for _ in range(REPEATS):
-            self.read([])
-            self.clock.sleep(self.period / REPEATS)
+        go_limp(self._safety)
 
     def limp_doubts(self) -> list[str]:
         """The joints that do not confirm that they are limp. This writes nothing."""
@@ -242,14 +241,9 @@ def _refreshes(polls: list[tuple[float, float]]) -> list[tuple[float, float]]:
 @contextmanager
 def open_bench(config: Config, hal: str, owner: Owner) -> Iterator[Bench]:
     """An emulated robot is on a stand, and runs in virtual time."""
-    robot = load_robot(config.robot)
-    clock: Clock = RealClock() if hal == "hardware" else VirtualClock()
-    body = emulation = None
-    if hal == "sim":
-        from tools.rig.stand import StandBody
-
-        body = StandBody(robot)
-    if hal != "hardware":
-        emulation = emulate(robot, clock, body, board=config.board)
-    with closing(connect(robot, config, clock, emulation)) as devices:
-        yield Bench(robot, devices, clock, config, owner)
+    robot, (clock, emulation) = load_robot(config.robot), stage(config, hal)
+    if not emulation and (held := who_holds_port(config)):
+        raise Stopped(f"{held.detail}; {held.fix}")
+    calibration = Calibration.blank(robot) if emulation else load_calibration(config.calibration_file, robot)
+    with closing(connect(robot, config, clock, emulation, calibration)) as devices:
+        yield Bench(calibration.rewired(robot), devices, clock, config, owner)

@@ -172,7 +172,9 @@ def check_steps(bench: Bench, found: Outcome) -> None:
             chart(title, traces[depth::3], (0, 1000 * STEP_SECONDS), [], least_range=1, max_gap=math.inf)
         )
     quickest, slowest = 1000 * halves.min(), 1000 * halves.max()
-    found.summary = f"half of a {math.degrees(step):.0f} degree step takes {quickest:.0f} to {slowest:.0f} ms"
+    found.summary = (
+        f"half a step of {math.degrees(step):.0f} degrees takes {quickest:.0f} to {slowest:.0f} ms"
+    )
 
 
 def _half_time(times: np.ndarray, done: np.ndarray) -> float:

@@ -13,6 +13,7 @@ class Outcome:
     header: tuple[str, ...] = ()
     rows: list[tuple[object, ...]] = field(default_factory=list)
     charts: list[str] = field(default_factory=list)
+    started: bool = False
     finished: bool = False
     skipped: bool = False
 
@@ -20,4 +21,6 @@ class Outcome:
     def verdict(self) -> str:
         if self.problems:
             return "FAIL"
-        return "skipped" if self.skipped else "pass" if self.finished else "not run"
+        if self.started:
+            return "pass" if self.finished else "stopped"
+        return "skipped" if self.skipped else "not run"

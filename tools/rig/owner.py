@@ -4,6 +4,7 @@ import os
 import select
 import signal
 import sys
+import termios
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Protocol
@@ -39,6 +40,9 @@ class Terminal:
             self.stop_reason = "the terminal is gone"
 
     def ask(self, question: str, meanwhile: Callable[[], object]) -> str:
+        if sys.stdin and sys.stdin.isatty():
+            with suppress(termios.error):
+                termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed ahead answers nothing.
         self.say(question, end=" ")
         line = b""
         while not line.endswith(b"\n"):
@@ -49,7 +53,7 @@ class Terminal:
                 line += byte or b"\n"
             else:
                 self.say("")
-                raise Stopped("nobody answers: standard input is closed")
+                raise Stopped("nobody answers: standard input is closed (over SSH, use ssh -t)")
         answer = line.decode("utf-8-sig", "replace").strip().lower()
         if not sys.stdin.isatty():
             self.say(answer)
