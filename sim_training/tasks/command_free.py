@@ -95,8 +95,8 @@ def _task(
 COMMAND_FREE = {
     "pf-ft-b": _task(6_000_000, prior=False, rough=False),
     "pf-rt-b": _task(16_000_000, prior=False, rough=True),
-    "wp-ft-b": _task(4_000_000, prior=True, rough=False),
-    "wp-rt-b": _task(10_000_000, prior=True, rough=True),
-    "pf-rt-p": _task(14_000_000, prior=False, rough=True, perceiving=True),
-    "pf-ft-b-direct": _task(4_000_000, prior=False, rough=False, direct=True),
+    "wp-ft-b": _task(3_000_000, prior=True, rough=False),
+    "wp-rt-b": _task(6_000_000, prior=True, rough=True),
+    "pf-rt-p": _task(12_000_000, prior=False, rough=True, perceiving=True),
+    "pf-ft-b-direct": _task(3_000_000, prior=False, rough=False, direct=True),
 }

@@ -29,7 +29,7 @@ class Joists(Task):
 
 JOISTS = Joists(
     course="joists-2x4",
-    default_steps=20_000_000,
+    default_steps=10_000_000,
     env=WalkingSettings(
         world=training_spans(_ROBOT),
         curriculum=CurriculumSettings(),
