@@ -80,7 +80,7 @@ def test_a_planted_fault_is_named(board, fault, named, tmp_path):
     test = accept(on_bench(board, fault)[0], tmp_path)
     assert not test.passed and named in " ".join([*test.problems, test.stopped or ""])
     if not fault.startswith("imu"):
-        assert test.outcomes[4].verdict == "not run", "a miswired robot must not be taken through its range"
+        assert {outcome.title: outcome.verdict for outcome in test.outcomes}["Ranges"] == "not run"
 
 
 def test_a_limp_joint_that_hangs_past_its_limit_is_no_fault():

@@ -34,6 +34,7 @@ class AcceptanceTest:
         self._robot, self._watched = policy.robot, watched
         self._checks = [
             Check("Servo bus", still_checks.check_bus, moves=False, gate=True),
+            Check("Bus latency", still_checks.check_latency, moves=False),
             Check("IMU at rest", still_checks.check_imu_at_rest, moves=False),
             Check("Directions", joint_checks.check_directions, needs_owner=True, gate=True),
             Check("Zeros and scales", joint_checks.check_poses, needs_owner=True, gate=True),

@@ -21,8 +21,8 @@ MAX_LIFT_ERROR = math.radians(30)
 
 def check_bus(bench: Bench, found: Outcome) -> None:
     robot, servos, clock = bench.robot, bench.devices.servos, bench.clock
-    found.header = "Joint", "Id", "Lost", "Median, ms", "Worst, ms", "Angle, °"
-    every_time, losses = [], []
+    found.header = "Joint", "Id", "Lost", "Median read, ms", "Slowest, ms", "Angle, °"
+    answered, losses = False, []
     clock.sleep(FEEDBACK_TIME)
     for joint, (name, servo) in enumerate(zip(robot.joint_names, robot.servo_ids, strict=True)):
         times, angles, lost = [], [], 0
@@ -46,16 +46,28 @@ def check_bus(bench: Bench, found: Outcome) -> None:
             found.problems.append(f"{name} lost {lost} of {READS} replies: check its cable")
         else:
             losses.append(lost / READS)
-        every_time += times
-    if not every_time:
+        answered |= bool(times)
+    if not answered:
         found.problems[:] = ["no servo answers; check the power switch, the cable, and 'board' in the config"]
         return
-    loss, latency = sum(losses) / max(len(losses), 1), np.median(every_time)
-    found.summary = f"a read takes {latency:.1f} ms; {loss:.1%} are lost"
+    loss = sum(losses) / max(len(losses), 1)
+    found.summary = (
+        f"{len(losses)} of {len(robot.links)} servos answer well, and lose {loss:.1%} of their replies"
+    )
     if loss > MAX_BUS_LOSS:
         found.problems.append(f"the bus loses {loss:.0%} of its replies: check the cables")
-    if latency > 1000 * EXCHANGE_TIME:
-        found.problems.append(f"a read takes {latency:.1f} ms, and a tick allows {1000 * EXCHANGE_TIME:g}")
+
+
+def check_latency(bench: Bench, found: Outcome) -> None:
+    """Apart from the bus's check, as a slow bus is no reason to keep the legs still."""
+    times = []
+    for joint in 3 * [*range(len(bench.robot.links))]:
+        began = bench.clock.now()
+        bench.devices.servos.read([(joint, Quantity.ANGLE)], math.inf)
+        times.append(1000 * (bench.clock.now() - began))
+    found.summary = f"a read takes {np.median(times):.1f} ms, at worst {max(times):.1f}"
+    if np.median(times) > 1000 * EXCHANGE_TIME:
+        found.problems.append(f"reads take over {1000 * EXCHANGE_TIME:g} ms each: is the computer busy?")
 
 
 def check_imu_at_rest(bench: Bench, found: Outcome) -> None:
