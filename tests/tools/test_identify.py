@@ -165,7 +165,7 @@ def test_only_a_policy_that_asks_too_much_gets_a_warning():
     [
         ("delay = [20, 30]", "spiderpi", "joists", "delay must lie from 0 to 0.25"),
         ("dealy = [0, 0]", "spiderpi", "joists", "unknown key 'dealy'"),
-        ("", "minipupper2", "joists", "a minipupper2's, not a spiderpi's"),
+        ("", "minipupper2", "joists", "for 'minipupper2', not for 'spiderpi'"),
         ("", "spiderpi", "tripod", "takes no --servos"),
     ],
 )

@@ -35,7 +35,7 @@ class ServoFile(Settings):
     @field_validator("format", mode="before")
     @classmethod
     def _known_format(cls, number: object) -> object:
-        if number != 1:
+        if isinstance(number, int) and number > 1:
             raise ValueError(f"this skitter reads format 1, not {number!r}; upgrade it")
         return number
 
@@ -53,7 +53,7 @@ class ServoFile(Settings):
 def read_servo_file(path: Path, robot: str) -> ServoFile:
     found = load_toml(ServoFile, path)
     if found.robot != robot:
-        raise SkitterError(f"{path}: these servos are a {found.robot}'s, not a {robot}'s")
+        raise SkitterError(f"{path}: robot: the file is for {found.robot!r}, not for {robot!r}")
     return found
 
 
