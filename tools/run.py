@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import os
 import queue
 import signal
 import socket
@@ -26,6 +27,7 @@ from hal.clock import Clock, RealClock
 from hal.description import Robot, load_robot
 from hal.devices import Devices
 from hal.mock import emulate
+from hal.settings import Settings
 from tools.policy_store import chosen_policy
 
 __all__ = ["operate", "read_config", "release_servos", "run_controller"]
@@ -33,6 +35,18 @@ __all__ = ["operate", "read_config", "release_servos", "run_controller"]
 SIT_DOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
 log = logging.getLogger("controller")
+
+
+class _Start(Settings):
+    """What the service started with. Its stop hook must work even if the files have since been spoiled."""
+
+    config: Config
+    calibration: Calibration
+
+
+def _start_file() -> Path | None:
+    folder = os.environ.get("RUNTIME_DIRECTORY")  # systemd removes it after the stop hook.
+    return Path(folder, "start.json") if folder else None
 
 
 def run_controller(config: Config, hal: str, chosen_socket: Path | None, dry_run: bool) -> None:
@@ -43,6 +57,8 @@ def run_controller(config: Config, hal: str, chosen_socket: Path | None, dry_run
     calibration = load_calibration(config.calibration_file, robot) if hal == "hardware" else blank
     path = socket_path(chosen_socket, config.socket)
     with _background_log(), listen(path) as listener:
+        if start_file := _start_file():
+            start_file.write_text(_Start(config=config, calibration=calibration).model_dump_json())
         writer = LogWriter(
             config.recorder.folder or default_folder(),
             round(config.recorder.max_megabytes * 1e6),
@@ -59,9 +75,14 @@ def run_controller(config: Config, hal: str, chosen_socket: Path | None, dry_run
             asyncio.run(operate_until_signalled(controller, listener, writer))
 
 
-def release_servos(config: Config, hal: str) -> str:
+def release_servos(config_path: Path | None, robot_name: str | None, hal: str) -> str:
+    if (start_file := _start_file()) and start_file.exists():
+        start = _Start.model_validate_json(start_file.read_bytes())
+        config, calibration = start.config, start.calibration
+    else:
+        config, calibration = read_config(config_path, robot=robot_name), None
     robot, clock = load_robot(config.robot), RealClock()
-    with closing(_open_devices(robot, config, hal, clock)) as devices:
+    with closing(_open_devices(robot, config, hal, clock, calibration)) as devices:
         return release(robot, devices, clock)
 
 

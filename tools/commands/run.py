@@ -53,6 +53,6 @@ def release(hal: HalOption = Hal.HARDWARE, robot: RobotOption = None, config: Co
 
     Example: skitter release --config /etc/skitter/config.toml
     """
-    from tools.run import read_config, release_servos
+    from tools.run import release_servos
 
-    print(release_servos(read_config(config, robot=robot), hal.value))
+    print(release_servos(config, robot, hal.value))
