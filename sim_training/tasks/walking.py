@@ -84,9 +84,9 @@ class WalkingEnv(Environment):
         self.write_delay, self.distance = torch.zeros(2, count)
         self.ticks, self.diverged = torch.zeros(2, dtype=torch.long)
         self.sent: Tensor | None = None
-        """The last ticks' targets, newest first. Kept only for servos that are later than the usual ones."""
-        if (delay := settings.world.servo.delay[1]) > robot.settings.servo.delay[1]:
-            ticks_late = self._ticks_late(delay + settings.write_delay[1] + self._wire_delay).max()
+        """The last ticks' targets, newest first. Kept only if a move can be a whole tick late."""
+        longest_wait = settings.world.servo.delay[1] + settings.write_delay[1] + self._wire_delay
+        if ticks_late := self._ticks_late(longest_wait).max():
             self.sent = torch.zeros(count, ticks_late + 1, len(robot.links))
         self.restart()
 

@@ -162,3 +162,14 @@ def test_the_curriculum_rises_falls_and_keeps_easy_levels_in_the_mix():
     curriculum.grade(np.arange(4), np.array([0.3, 0.05, 0.0, 0.3]), rng)
     np.testing.assert_allclose(curriculum.level[:3], (0.065, 0.035, 0.02), atol=1e-6)
     assert 0.07 <= curriculum.level[3] <= 0.12
+
+
+def test_a_servo_that_hears_its_moves_a_tick_late_still_moves():
+    """At 30 Hz the last servo on the bus can wait longer than a tick."""
+    task = override(TASKS["pmtg"], ["env.robots=16", "env.write_delay=[0.019, 0.019]"])
+    env = task.make_learner("lanes", 0).env
+    goals = []
+    for _ in range(10):
+        env.step(torch.zeros(16, 22))
+        goals.append(env.engine.table.set_point.copy())
+    assert np.ptp(goals, axis=0).min() > 0.01
