@@ -34,8 +34,8 @@ Cards = dict[str, list[Scorecard]]
 def reproduce(study: Study, report: Path) -> None:
     tasks = *_COLOURS, _OPEN_LOOP, _UNRANDOMISED
     runs = {task: study.train(task, assignments=study.assignments) for task in tasks}
-    curves = {task: [read_curves(folder) for folder in runs[task]] for task in _COLOURS}
-    cards = {task: [score(study, folder) for folder in runs[task]] for task in tasks}
+    curves = {task: [_curves(folder) for folder in runs[task]] for task in _COLOURS}
+    cards = {task: [_score(study, folder) for folder in runs[task]] for task in tasks}
     sections = [
         paragraph(
             f"{study.describe()} The judge is PyBullet. The curves are from training in lanes, scaled to "
@@ -67,7 +67,16 @@ def reproduce(study: Study, report: Path) -> None:
     write_page(report, title, "".join(sections))
 
 
-def score(study: Study, folder: Path) -> Scorecard:
+def _curves(folder: Path) -> Curves:
+    """SAC's first episodes are cut short to stagger them, so its speed comes from the forward reward."""
+    curves = read_curves(folder)
+    if "reward/forward_speed" in curves:
+        weights = Policy(folder / POLICY_FILE).metadata.training["settings"]["env"]["rewards"]
+        curves["episode/speed"] = curves["reward/forward_speed"] / (1, weights["forward_speed"])
+    return curves
+
+
+def _score(study: Study, folder: Path) -> Scorecard:
     path = folder / POLICY_FILE
     return study.score(path, Conditions(COURSES["rough"], Policy(path).top_command))
 
