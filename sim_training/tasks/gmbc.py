@@ -19,6 +19,8 @@ _ROBOT = load_robot("minipupper2")
 _MASS_SPREAD = 0.2
 _FALL_COSTS = {"fall": -500.0, "near_fall": -1000.0}
 """A fall forfeits the rest of a 20 s episode. Neither a short rollout nor a discounted return sees that."""
+_WARY = {"fall": -1500.0, "near_fall": -4000.0}
+"""At the usual costs, the stable linear policy tipped over in one trial of fifteen."""
 _NOMINAL = TrotShape()
 _FIRST_WALK = TrotShape(
     stride=0.036,
@@ -145,7 +147,8 @@ _BOTH_REWARDS = {name: (weight + REWARDS["fast"][name]) / 2 for name, weight in 
 GMBC_TASKS: dict[str, Task] = {
     "trot": Trot(course="flat", default_steps=0),
     **{f"gmbc-sac-{name}": _sac(rewards) for name, rewards in REWARDS.items()},
-    **{f"gmbc-ars-{name}": _ars(rewards, _randomised_world()) for name, rewards in REWARDS.items()},
+    "gmbc-ars-stable": _ars(REWARDS["stable"] | _WARY, _randomised_world()),
+    "gmbc-ars-fast": _ars(REWARDS["fast"], _randomised_world()),
     "gmbc-ars-unrandomised": _ars(REWARDS["stable"], _fixed_world()),
     "gmbc-open-loop": GmbcOpenLoop(
         default_steps=8_000_000, env=_env(_BOTH_REWARDS, 33 * 32, 4, _randomised_world())

@@ -56,6 +56,7 @@ class Service:
             "NOTIFY_SOCKET": str(self.folder / "notify"),
             "WATCHDOG_USEC": "400000",
             "STATE_DIRECTORY": str(self.folder),
+            "RUNTIME_DIRECTORY": str(self.folder),
             "SKITTER_SOCKET": str(self.client.path),
         }
         command = [sys.executable, "-m", "tools", *arguments]
@@ -149,7 +150,11 @@ def test_after_kill_9_the_stop_hook_lowers_the_robot_and_a_restart_is_limp(calib
     process.wait()
     assert service.holds("stand")
 
+    config = service.folder / "config.toml"
+    sound = config.read_text()
+    config.write_text("a typo, made while it ran")
     report, status = service.stop_hook()
+    config.write_text(sound)
     assert report.startswith("lowered the robot") and status == 0
     service.assert_sat_down()
 
@@ -181,6 +186,7 @@ def test_a_bad_policy_or_setting_is_named_before_any_port_is_opened(tmp_path, mo
         "--policy other.onnx": "made for the robot 'minipupper2'",
         "--policy fast.onnx": "200 Hz",
         "--policy seeing.onnx": "only a simulation",
+        "--policy pf-rt-p": "only a simulation",
         "--policy failing.onnx": "check pair 1 fails",
         "--robot spot": "'spot' is unknown",
         "--config absent.toml": "absent.toml: No such file",
