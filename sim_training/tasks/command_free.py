@@ -32,12 +32,19 @@ TABLE_3_2 = {
     "joint_limit": -1.0,
 }
 _FREE_SCALE, _PRIOR_SCALE = 4, 64
-# An action cannot raise the body by more than its residuals, so for joists the prior has to stand tall.
-_TALL = GeneratorSettings(
-    offsets=((0.3, 0.0, 0.4), (0.0, -0.05, 0.35), (-0.05, 0.1, 0.65)),
+# The long stride that pmtg needs for its range of speeds veers too much for a student with no yaw.
+_SHORT_STRIDE = GeneratorSettings(
+    offsets=((0.3, 0.3, 0.55), (0.0, 0.25, 0.45), (-0.05, 0.45, 0.85)),
     phases=((-0.7, -2.15, -0.85), (0.0, -2.1, 1.9), (0.05, -1.8, 3.4)),
     frequency=1.1,
-    amplitudes=(0.45, 0.6, 0.4),
+    amplitudes=(0.45, 0.35, 0.4),
+)
+# An action cannot raise the body by more than its residuals, so for joists the prior has to stand tall.
+_TALL = _SHORT_STRIDE.model_copy(
+    update={
+        "offsets": ((0.3, 0.0, 0.4), (0.0, -0.05, 0.35), (-0.05, 0.1, 0.65)),
+        "amplitudes": (0.45, 0.6, 0.4),
+    }
 )
 
 
@@ -64,7 +71,7 @@ def _task(
     # Table 3.2 alone runs at one and a half times the pace, and on a floor it shuffles and walks in arcs.
     rewards = TABLE_3_2 | {"overspeed": -1000.0}
     if not rough:
-        rewards |= {"foot_drag": -150.0, "lopsided": -300.0}
+        rewards |= {"foot_drag": -150.0, "heading_error" if prior else "lopsided": -300.0}
     if prior:
         # At the larger action scale, these weights would charge 256 times as much for the same motion.
         for name in ("action_rate", "action_size"):
@@ -74,7 +81,7 @@ def _task(
         default_steps=steps,
         gait=CommandFreeSettings(
             action_scale=_PRIOR_SCALE if prior else _FREE_SCALE,
-            generator=(_TALL if rough else GeneratorSettings()) if prior else None,
+            generator=(_TALL if rough else _SHORT_STRIDE) if prior else None,
             perceiving=perceiving,
         ),
         privileged=not direct,
@@ -86,7 +93,10 @@ def _task(
             rewards=rewards,
         ),
         ppo=PpoSettings(
-            lstm_size=64, symmetric=True, reward_scale=1 / 250, initial_noise=5.0 if prior else 1.0
+            lstm_size=64,
+            symmetric=rough or not prior,
+            reward_scale=1 / 250,
+            initial_noise=5.0 if prior else 1.0,
         ),
         student=None if perceiving or direct else StudentSettings(),
     )
@@ -95,7 +105,7 @@ def _task(
 COMMAND_FREE = {
     "pf-ft-b": _task(6_000_000, prior=False, rough=False),
     "pf-rt-b": _task(16_000_000, prior=False, rough=True),
-    "wp-ft-b": _task(3_000_000, prior=True, rough=False),
+    "wp-ft-b": _task(5_000_000, prior=True, rough=False),
     "wp-rt-b": _task(6_000_000, prior=True, rough=True),
     "pf-rt-p": _task(12_000_000, prior=False, rough=True, perceiving=True),
     "pf-ft-b-direct": _task(3_000_000, prior=False, rough=False, direct=True),
