@@ -30,8 +30,14 @@ PMTG = Pmtg(
         max_heading_error=math.pi,
         push_speed=0,
         world=training_spans(_ROBOT),
-        # The thesis has only the first term, which leaves the gait free to thrash and to veer.
-        rewards={"speed_match": 1.0, "load": -0.001, "spin": -0.0005, "lopsided": -0.02},
+        # The thesis has only the first term, which leaves the gait free to thrash, to veer and to lag.
+        rewards={
+            "speed_match": 1.0,
+            "body_forward_speed": 0.2,
+            "load": -0.001,
+            "spin": -0.0005,
+            "lopsided": -0.02,
+        },
     ),
     ppo=PpoSettings(
         actor_layers=(10, 10),
@@ -39,7 +45,7 @@ PMTG = Pmtg(
         symmetric=True,
         discount=0.95,
         # The bell is so flat that, unmagnified, its slope is lost in the critic's rounding.
-        reward_baseline=0.38 / 30,
+        reward_baseline=0.42 / 30,
         reward_scale=80,
         initial_noise=0.3,
         entropy_weight=0,
