@@ -24,7 +24,7 @@ def test_tilt_on_real_recordings_is_within_0_6_degrees(name, bias, record_proper
     estimated = Rotation.from_euler("xyz", attitudes[scored]).inv().apply([0, 0, 1])
     true = Rotation.from_quat(data["quat"][scored][:, [1, 2, 3, 0]]).inv().apply([0, 0, 1])
     errors = np.degrees(np.arccos((estimated * true).sum(axis=1).clip(-1, 1)))
-    record_property("tilt_rms_degrees", rms := np.sqrt(np.mean(errors**2)))
+    record_property("tilt_rms_degrees", rms := float(np.sqrt(np.mean(errors**2))))
     assert rms < 0.6
 
 
