@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
+from hal.description import load_robot
 from hal.errors import SkitterError
 from hal.settings import override, validate
 from sim_training.checkpoint import differences, load_checkpoint, save_checkpoint
@@ -43,6 +44,7 @@ class Run:
         engine: str | None = None,
         seed: int | None = None,
         assignments: Sequence[str] = (),
+        robot: str | None = None,
     ) -> None:
         self.folder = folder
         self._checkpoint_path = folder / "checkpoint.pt"
@@ -51,7 +53,7 @@ class Run:
         base = find_task(task_name)
         if earlier.get("task") == task_name:
             base = validate(type(base), earlier["settings"], self._checkpoint_path)
-        self.task = override(base, assignments)
+        self.task = override(base.for_robot(load_robot(robot)) if robot else base, assignments)
         self.identity: dict[str, Any] = {
             "task": task_name,
             "engine": engine or earlier.get("engine", "lanes"),

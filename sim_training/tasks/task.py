@@ -5,6 +5,8 @@ from typing import ClassVar
 
 from pydantic import NonNegativeInt
 
+from hal.description import Robot
+from hal.errors import SkitterError
 from hal.settings import Settings
 from sim_training.learners.learner import Learner
 
@@ -17,6 +19,12 @@ class Task(Settings, ABC):
     course: str | None
     """Where its policy is scored; None if it makes no policy for a robot."""
     default_steps: NonNegativeInt
+
+    def for_robot(self, robot: Robot) -> "Task":
+        """The task as it is for `--robot`."""
+        if robot.name != self.simulated_robot:
+            raise SkitterError(f"this task cannot be given the robot {robot.name}; walk takes any robot")
+        return self
 
     @abstractmethod
     def make_learner(self, engine: str, seed: int) -> Learner: ...

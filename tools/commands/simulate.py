@@ -32,6 +32,9 @@ def train(
     ] = None,
     engine: Annotated[str | None, typer.Option(help=f"{_ENGINES}. A new run takes lanes.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**63 - 1, help="A new run takes 0.")] = None,
+    robot: Annotated[
+        str | None, typer.Option(help="For walk: a shipped robot, or a folder from skitter robot import.")
+    ] = None,
     assignments: Assignments = None,
     servos: Servos = None,
     trials: Annotated[int, typer.Option(min=0, help="Trials for the closing scorecard.")] = 20,
@@ -54,7 +57,7 @@ def train(
     from tools.training import train_with_progress
 
     fitted = as_assignments(servos, task) if servos else []
-    run = Run(out, task, engine, seed, [*fitted, *(assignments or ())])
+    run = Run(out, task, engine, seed, [*fitted, *(assignments or ())], robot=robot)
     budget = Budget(seconds=60 * minutes) if minutes else Budget(steps=steps or run.task.default_steps)
     train_with_progress(run, budget)
     written = run.export()
