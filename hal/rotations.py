@@ -1,18 +1,22 @@
 """Rotation matrices from the forms that URDFs and engines use. All broadcast over leading axes."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 
 def from_quaternion(quaternion: ArrayLike) -> np.ndarray:
     """The matrix of a unit quaternion (w, x, y, z)."""
-    w, x, y, z = np.moveaxis(np.asarray(quaternion, float), -1, 0)
+    parts = np.asarray(quaternion, float)
+    single = parts.ndim == 1  # Plain floats are ten times quicker then, and trials ask at every step.
+    w, x, y, z = parts.tolist() if single else np.moveaxis(parts, -1, 0)
     rows = [
         [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
         [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
         [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
     ]
-    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+    return np.array(rows) if single else np.moveaxis(np.array(rows), (0, 1), (-2, -1))
 
 
 def turn(axis: ArrayLike, angle: ArrayLike) -> np.ndarray:
@@ -31,13 +35,15 @@ def from_euler(roll: float, pitch: float, yaw: float) -> np.ndarray:
 
 def to_quaternion(matrix: np.ndarray) -> np.ndarray:
     """The unit quaternion (w, x, y, z) of one rotation matrix."""
-    trace = np.trace(matrix)
-    products = np.empty((4, 4))  # Four times the quaternion's outer product with itself.
-    products[0, 0] = 1 + trace
-    products[0, 1:] = products[1:, 0] = (matrix - matrix.T)[[2, 0, 1], [1, 2, 0]]
-    products[1:, 1:] = matrix + matrix.T + (1 - trace) * np.eye(3)
-    largest = products[products.diagonal().argmax()]
-    return largest / np.linalg.norm(largest)
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = matrix.tolist()
+    products = [  # Four times the quaternion's outer product with itself.
+        (1 + xx + yy + zz, zy - yz, xz - zx, yx - xy),
+        (zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx),
+        (xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy),
+        (yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz),
+    ]
+    largest = products[max(range(4), key=lambda row: products[row][row])]
+    return np.array(largest) / math.hypot(*largest)
 
 
 def frame_around(direction: np.ndarray) -> np.ndarray:

@@ -9,18 +9,25 @@ from hal.description import Robot
 from sim_training.physics import servo
 from sim_training.physics.engine import Engine
 
+_JOIST_SLACK = 0.02
+"""m. The boxes reach far beyond the legs, so they need to follow only after this much travel."""
+
 
 class MirroredEngine(Engine):
     def __init__(self, robot: Robot, count: int, step_time: float | None = None) -> None:
         super().__init__(robot, count, step_time)
         self._rated_torque = np.array([link.stall_torque for link in robot.links])
         self._rated_speed = np.array([link.top_speed for link in robot.links])
+        self._joists_moved_at = np.full((count, 3), np.nan)
+        """Where each robot was then. `rebuild` forgets it."""
 
     def step(self, steps: int = 1) -> None:
         table = self.table
         readings = (table.load, table.load_squared, table.foot_force, table.limb_force, table.trunk_force)
         totals: list = [0.0] * 6
-        self._move_joists()
+        if not np.abs(table.position - self._joists_moved_at).max() < _JOIST_SLACK:
+            self._joists_moved_at[:] = table.position
+            self._move_joists()
         for _ in range(steps):
             current = table.set_point, table.goal, table.ramp_left, table.powered
             coming = table.wait, table.next_goal, table.next_ramp
@@ -50,7 +57,7 @@ class MirroredEngine(Engine):
     @staticmethod
     def _sort_forces(forces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """From the (robots, bodies, 3) contact forces on the trunk and then each link."""
-        sizes = np.linalg.norm(forces, axis=2)
+        sizes = np.sqrt((forces * forces).sum(axis=2))
         return forces[:, 3::3], (sizes[:, 1::3] + sizes[:, 2::3]).sum(axis=1), sizes[:, 0]
 
     def _varied_robot(self, index: int) -> Robot:

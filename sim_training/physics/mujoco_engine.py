@@ -41,6 +41,7 @@ class MujocoEngine(MirroredEngine):
         for index in ids:
             self._models[index] = self._compile(index)
         self._batch.set_models(self._models)
+        self._joists_moved_at[ids] = np.nan
         self._batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
         self.place(ids)
 
@@ -58,8 +59,9 @@ class MujocoEngine(MirroredEngine):
         self._ctrl[:] = drive = servo.clip(table.gain[:, None] * error, -limit, limit)
         torque = drive - self._back_emf() * table.speed
         self._step_batch()
-        table.position[:], table.orientation[:], table.angle[:] = np.split(self._qpos, [3, 7], axis=1)
-        table.velocity[:], table.spin[:], table.speed[:] = np.split(self._qvel, [3, 6], axis=1)
+        qpos, qvel = self._qpos, self._qvel
+        table.position[:], table.orientation[:], table.angle[:] = qpos[:, :3], qpos[:, 3:7], qpos[:, 7:]
+        table.velocity[:], table.spin[:], table.speed[:] = qvel[:, :3], qvel[:, 3:6], qvel[:, 6:]
         if self.robot.settings.linkage:
             for values in (table.angle, table.speed):
                 values[:, 2::3] += values[:, 1::3]

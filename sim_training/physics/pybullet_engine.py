@@ -69,7 +69,8 @@ class PybulletEngine(MirroredEngine):
                 for heights in rough.meshes(table.rough_seed[index], table.roughness[index]):
                     ground = _add_height_field(heights, world)
                     pybullet.changeDynamics(ground, -1, lateralFriction=table.friction[index], **world)
-            self._joist_centres[index], self._speed_shares[index] = np.nan, None
+            self._joist_centres[index] = self._joists_moved_at[index] = np.nan
+            self._speed_shares[index] = None
         self.place(ids)
 
     def place(self, ids: np.ndarray) -> None:
@@ -151,7 +152,7 @@ class PybulletEngine(MirroredEngine):
         table, client = self.table, self._worlds[index]
         position, turned = pybullet.getBasePositionAndOrientation(self._body, physicsClientId=client)
         velocity, spin = pybullet.getBaseVelocity(self._body, physicsClientId=client)
-        rotation = np.reshape(pybullet.getMatrixFromQuaternion(turned), (3, 3)) @ self._trunk_axes.T
+        rotation = np.array(pybullet.getMatrixFromQuaternion(turned)).reshape(3, 3) @ self._trunk_axes.T
         (x, y, z), centre = spin @ rotation, self._centre_of_mass(index)
         table.position[index] = position - rotation @ centre
         table.orientation[index] = rotations.to_quaternion(rotation)

@@ -15,6 +15,7 @@ from sim_training.physics.table import Table
 from tools.evaluation.trial import Walk
 
 _CLEAR_OF_JOIST = 0.25
+_STEPS_THAT_FIT_THE_CACHE = 200
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def measure(walk: Walk, policy: Policy, command: Command) -> Measures:
         load=float(np.sqrt(trace.load_squared.mean(axis=0).max()) / trace.torque_share[0]),
         airborne=float(trace.airborne.mean()),
         body_contact=float((trace.trunk_force > 0).mean()),
-        leg_contact=float((kinematics.leg_clearance(policy.robot, trace.angle) <= 0).mean()),
+        leg_contact=_legs_touching(policy.robot, trace.angle),
         foot_impulse=_largest_impulse(trace.foot_force, walk.step_time, 1 / policy.rate_hz),
         foot_lift=_foot_lift(trace, rotation, policy.robot),
         clamps=walk.clamps,
@@ -82,6 +83,11 @@ def _distance_and_drift(moved: complex, command: Command, seconds: float) -> tup
     half_turn = command.yaw_rate * seconds / 2
     end_of_arc = asked * seconds * np.sinc(half_turn / math.pi) * cmath.exp(1j * half_turn)
     return float(abs(moved)), float(abs(moved - end_of_arc))
+
+
+def _legs_touching(robot: Robot, angles: np.ndarray) -> float:
+    blocks = np.array_split(angles, -(-len(angles) // _STEPS_THAT_FIT_THE_CACHE))
+    return sum(int((kinematics.leg_clearance(robot, block) <= 0).sum()) for block in blocks) / len(angles)
 
 
 def _largest_impulse(forces: np.ndarray, step_time: float, tick: float) -> float:
