@@ -5,7 +5,19 @@ import sys
 import typer
 
 from hal.errors import SkitterError
-from tools.commands import bench, bring_up, ctl, identify, policy, recordings, reproduce, rig, run, simulate
+from tools.commands import (
+    bench,
+    bring_up,
+    ctl,
+    evaluate,
+    identify,
+    policy,
+    recordings,
+    reproduce,
+    rig,
+    run,
+    train,
+)
 
 EXTRA_THAT_SUPPLIES = {
     "RPi": "pi",
@@ -20,9 +32,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(simulate.demo)
-app.command()(simulate.train)
-app.command()(simulate.evaluate)
+app.command()(evaluate.demo)
+app.command()(train.train)
+app.command()(evaluate.evaluate)
 app.command()(reproduce.reproduce)
 app.command()(bring_up.doctor)
 app.command()(bring_up.calibrate)

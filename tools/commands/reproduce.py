@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from hal.errors import SkitterError
-from tools.commands.simulate import Assignments
+from tools.commands.options import Assignments
 
 
 class Thesis(StrEnum):
