@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from controller.config import Config
-from hal.boards import BOARDS, boards_of, choose_board, find_board
+from hal.boards import BOARDS, boards_of, choose_board, find_board, no_drivers
 from hal.calibrated_servos import calibrated
 from hal.calibration import Calibration, load_calibration
 from hal.clock import Clock
@@ -13,6 +13,7 @@ from hal.description import Robot
 from hal.devices import Devices
 from hal.linux_ports import LinuxPorts
 from hal.mock import Emulation
+from hal.mock.emulation import GenericEmulation
 from hal.pi_host import PiHost
 
 
@@ -31,6 +32,10 @@ def connect(
 
     Unless `calibration` is given, real ports get the saved one and emulated ports none.
     """
+    if isinstance(emulation, GenericEmulation):
+        return emulation.devices()
+    if robot.description:
+        raise no_drivers(robot.name)
     if calibration is None:
         calibration = (
             Calibration.blank(robot) if emulation else load_calibration(config.calibration_file, robot)

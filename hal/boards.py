@@ -122,13 +122,21 @@ BOARDS: dict[str, Board] = {
 }
 
 
+NO_BOARD = "generic"
+"""What a user's own robot has in a simulation, since we know nothing of its electronics."""
+
+
+def no_drivers(robot: str) -> SkitterError:
+    return SkitterError(f"skitter has no drivers for {robot}'s servos and IMU; use --hal sim or --hal mock")
+
+
 def boards_of(robot: str) -> list[str]:
     return [name for name, board in BOARDS.items() if board.robot == robot]
 
 
 def choose_board(robot: str, board: str | None) -> str:
     """That board if it fits the robot, or without one the robot's first."""
-    fitting = boards_of(robot)
+    fitting = boards_of(robot) or [NO_BOARD]
     if board is None or board in fitting:
         return board or fitting[0]
     trouble = f"does not fit the {robot}" if board in BOARDS else "is unknown"

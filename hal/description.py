@@ -1,16 +1,16 @@
 """A robot, described once: geometry and limits in a URDF, everything else in the TOML beside it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import AfterValidator, Field, PositiveFloat
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
 
 from hal.errors import SkitterError
 from hal.settings import Settings, load_toml
-from hal.urdf import Leg, Link, Trunk, read_urdf
+from hal.urdf import Inertia, Leg, Link, Trunk, combined, parse_urdf
 
 ROBOTS_FOLDER = Path(__file__).parent / "robots"
 
@@ -23,6 +23,7 @@ def _rising(span: tuple[float, float]) -> tuple[float, float]:
 
 Span = Annotated[tuple[float, float], AfterValidator(_rising)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+Triple = tuple[float, float, float]
 
 
 class ServoFigures(Settings):
@@ -63,10 +64,18 @@ class Wiring(Settings):
     """Whether the servo's count rises or falls as the joint's angle rises."""
 
 
+class Payload(Settings):
+    """A load that is fixed to the trunk."""
+
+    mass: NonNegativeFloat = 0.0
+    position: Triple = (0.0, 0.0, 0.0)
+    """Forward, leftward and upward of the middle of the trunk's box."""
+
+
 class RobotSettings(Settings):
-    name: str
+    name: str = Field(pattern=r"^\w[\w-]*$")
     urdf: str
-    default_policy: str
+    default_policy: str = ""
     rates_hz: tuple[PositiveFloat, ...]
     """The policy rates that its bus can serve."""
     move_wire_time: float
@@ -89,9 +98,17 @@ class RobotSettings(Settings):
     """
     servo: ServoFigures
     battery: Battery
-    joints: dict[str, Wiring]
-    poses: dict[str, tuple[float, float, float]]
-    """The three angles of every leg."""
+    joints: dict[str, Wiring] = Field(default_factory=dict)
+    """If it is left out, the servos are numbered from 1 in the URDF's order."""
+    poses: dict[str, Triple | tuple[Triple, ...]]
+    """The three angles of every leg, or three for each."""
+
+
+class Description(Settings):
+    """Both files of a user's own robot. Its policies and checkpoints carry them, so they need no others."""
+
+    settings: RobotSettings
+    urdf: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +118,8 @@ class Robot:
     settings: RobotSettings
     trunk: Trunk
     legs: tuple[Leg, ...]
+    description: Description | None = None
+    """None for a robot that skitter ships."""
 
     @property
     def name(self) -> str:
@@ -147,7 +166,15 @@ class Robot:
         return self.trunk.inertia.mass + sum(link.inertia.mass for link in self.links)
 
     def pose(self, name: str) -> np.ndarray:
-        return np.tile(self.settings.poses[name], len(self.legs))
+        return np.broadcast_to(self.settings.poses[name], (len(self.legs), 3)).flatten()
+
+    def carrying(self, payload: Payload) -> "Robot":
+        if not payload.mass:
+            return self
+        if np.linalg.norm(payload.position) > 2 * self.trunk.size.max():
+            raise SkitterError(f"a payload at {payload.position} is far from {self.name}; give it in metres")
+        load = Inertia(payload.mass, np.array(payload.position), np.zeros((3, 3)))
+        return replace(self, trunk=replace(self.trunk, inertia=combined([self.trunk.inertia, load])))
 
     def link_angles(self, angles: np.ndarray) -> np.ndarray:
         """Each link's angle to its parent, as the URDF has them, from the servos'. Also for speeds."""
@@ -174,16 +201,48 @@ def robot_names() -> list[str]:
     return sorted(path.parent.name for path in ROBOTS_FOLDER.glob("*/robot.toml"))
 
 
+def load_robot(source: str) -> Robot:
+    """A shipped robot by its name, or the user's own by its folder or its robot.toml."""
+    if source in robot_names():
+        return _shipped_robot(source)
+    path = Path(source, "robot.toml") if Path(source).is_dir() else Path(source)
+    if path.suffix.lower() in (".urdf", ".xacro"):
+        raise SkitterError(f"{source} has to be imported first, with skitter robot import")
+    if not path.is_file():
+        raise SkitterError(
+            f"unknown robot {source!r}; choose from {', '.join(robot_names())}, "
+            "or give a folder that skitter robot import wrote"
+        )
+    robot = read_robot(path)
+    if robot.description is None:
+        raise SkitterError(f"{path}: name: {robot.name!r} is a shipped robot's; give yours another")
+    return robot
+
+
 @cache
-def load_robot(name: str) -> Robot:
-    if name not in robot_names():
-        raise SkitterError(f"unknown robot {name!r}; choose from {', '.join(robot_names())}")
+def _shipped_robot(name: str) -> Robot:
     return read_robot(ROBOTS_FOLDER / name / "robot.toml")
 
 
 def read_robot(path: Path) -> Robot:
     settings = load_toml(RobotSettings, path)
-    robot = Robot(settings, *read_urdf(path.parent / settings.urdf))
+    urdf = path.parent / settings.urdf
+    try:
+        text = urdf.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise SkitterError(f"{urdf}: {error.strerror}") from None
+    return build_robot(Description(settings=settings, urdf=text), path)
+
+
+def build_robot(description: Description, path: Path) -> Robot:
+    """`path` is the file that held the settings."""
+    settings = description.settings
+    trunk, legs = parse_urdf(description.urdf, path.parent / settings.urdf)
+    if not settings.joints:
+        names = (link.joint for leg in legs for link in leg)
+        numbered = {name: Wiring(servo=number, sign=1) for number, name in enumerate(names, start=1)}
+        settings = settings.model_copy(update={"joints": numbered})
+    robot = Robot(settings, trunk, legs, None if settings.name in robot_names() else description)
     if odd := set(robot.joint_names) ^ set(settings.joints):
         raise SkitterError(f"{path}: joints: {min(odd)!r} must be both here and in {settings.urdf}")
     if len(set(robot.servo_ids)) < len(robot.servo_ids):
@@ -195,6 +254,10 @@ def read_robot(path: Path) -> Robot:
     for name in dict.fromkeys(["stand", "sit", *settings.poses]):
         if name not in settings.poses:
             raise SkitterError(f"{path}: poses: {name!r} is missing")
+        if np.shape(settings.poses[name])[:-1] not in ((), (len(legs),)):
+            raise SkitterError(
+                f"{path}: poses.{name}: give three angles, or three for each of {len(legs)} legs"
+            )
         if (robot.confine(robot.pose(name)) != robot.pose(name)).any():
             raise SkitterError(f"{path}: poses.{name}: outside the joint limits")
     return robot

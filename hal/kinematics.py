@@ -1,5 +1,6 @@
 """Where the legs are for given joint angles. All functions broadcast over leading axes."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -8,20 +9,38 @@ from numpy.typing import ArrayLike
 from hal import rotations
 from hal.description import Robot
 
+_NUDGE = 1e-4
+_REACH_STEPS = 30
+
+
+def link_rotations(robot: Robot, angles: np.ndarray) -> Iterator[np.ndarray]:
+    """From each link's frame to the body's."""
+    angles = robot.link_angles(angles)
+    for index, leg in enumerate(robot.legs):
+        rotation = np.eye(3)
+        for depth, link in enumerate(leg):
+            turned = rotations.from_quaternion(rotations.turn(link.axis, angles[..., 3 * index + depth]))
+            yield (rotation := rotation @ link.rotation @ turned)
+
 
 def leg_points(robot: Robot, angles: np.ndarray, thigh_stretch: ArrayLike = 1.0) -> np.ndarray:
     """Each leg's three joints and the centre of its foot, in the body frame: (..., legs, 4, 3)."""
-    angles = robot.link_angles(angles)
     points = np.empty((*angles.shape[:-1], len(robot.legs), 4, 3))
-    for index, leg in enumerate(robot.legs):
-        rotation = np.eye(3)
-        points[..., index, 0, :] = leg[0].origin
-        for depth, link in enumerate(leg):
-            turned = rotations.from_quaternion(rotations.turn(link.axis, angles[..., 3 * index + depth]))
-            rotation = rotation @ link.rotation @ turned
-            stretch = np.asarray(thigh_stretch)[..., None] if depth == 1 else 1.0
-            points[..., index, depth + 1, :] = points[..., index, depth, :] + rotation @ link.end * stretch
+    points[..., 0, :] = [leg[0].origin for leg in robot.legs]
+    for index, (link, rotation) in enumerate(zip(robot.links, link_rotations(robot, angles), strict=True)):
+        leg, depth = divmod(index, 3)
+        stretch = np.asarray(thigh_stretch)[..., None] if depth == 1 else 1.0
+        points[..., leg, depth + 1, :] = points[..., leg, depth, :] + rotation @ link.end * stretch
     return points
+
+
+def centre_of_mass(robot: Robot, pose: np.ndarray) -> np.ndarray:
+    """In the body frame, for one pose."""
+    joints = leg_points(robot, pose)[:, :3].reshape(-1, 3)
+    moment = robot.trunk.inertia.mass * robot.trunk.inertia.centre
+    for link, joint, rotation in zip(robot.links, joints, link_rotations(robot, pose), strict=True):
+        moment += link.inertia.mass * (joint + rotation @ link.inertia.centre)
+    return moment / robot.mass
 
 
 def body_height(robot: Robot, angles: np.ndarray, thigh_stretch: ArrayLike = 1.0) -> np.ndarray:
@@ -50,3 +69,28 @@ def _segment_distance(a0: np.ndarray, a1: np.ndarray, b0: np.ndarray, b1: np.nda
     along_b = np.clip((ab * along_a + bo) / bb, 0, 1)
     along_a = np.clip((ab * along_b - ao) / aa, 0, 1)
     return np.linalg.norm(offset + a * along_a[..., None] - b * along_b[..., None], axis=-1)
+
+
+def foot_jacobians(robot: Robot, angles: np.ndarray) -> np.ndarray:
+    """How each foot moves as each of its leg's servos turns: (..., legs, xyz, joints)."""
+    nudges = np.tile(np.eye(3), len(robot.legs)) * _NUDGE
+    ahead, behind = (leg_points(robot, angles[..., None, :] + way * nudges)[..., 3, :] for way in (1, -1))
+    return np.moveaxis(ahead - behind, -3, -1) / (2 * _NUDGE)
+
+
+def reach(robot: Robot, feet: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Angles within the limits that bring the (..., legs, 3) feet nearest those places, found from `start`."""
+    angles = np.broadcast_to(start, np.broadcast_shapes((*feet.shape[:-2], 1), start.shape))
+    damping = (0.05 * leg_length(robot)) ** 2 * np.eye(3)
+    for _ in range(_REACH_STEPS):
+        jacobians, miss = foot_jacobians(robot, angles), feet - leg_points(robot, angles)[..., 3, :]
+        turns = np.linalg.solve(
+            jacobians.swapaxes(-1, -2) @ jacobians + damping, jacobians.swapaxes(-1, -2) @ miss[..., None]
+        )
+        angles = robot.confine(angles + turns.reshape(angles.shape).clip(-0.3, 0.3))
+    return angles
+
+
+def leg_length(robot: Robot) -> float:
+    """The mean, along the links."""
+    return float(sum(np.linalg.norm(link.end) for link in robot.links)) / len(robot.legs)

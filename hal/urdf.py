@@ -1,7 +1,7 @@
 """Read a trunk with three-joint legs from a URDF. It needs no simulator, so it also runs on the robot."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -22,6 +22,17 @@ class Inertia:
         """The principal moments, rising, and the rotation whose columns are their axes."""
         moments, axes = np.linalg.eigh(self.tensor)
         return moments, axes * np.sign(np.linalg.det(axes))
+
+
+def combined(parts: Sequence[Inertia]) -> Inertia:
+    """Of parts that are fixed together, and are given in one frame."""
+    mass = sum(part.mass for part in parts)
+    centre = np.average([part.centre for part in parts], axis=0, weights=[part.mass for part in parts])
+    tensor = np.zeros((3, 3))
+    for part in parts:
+        lever = part.centre - centre
+        tensor += part.tensor + part.mass * (lever @ lever * np.eye(3) - np.outer(lever, lever))
+    return Inertia(mass, centre, tensor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +64,12 @@ class Link:
 Leg = tuple[Link, Link, Link]
 
 
-def read_urdf(path: Path) -> tuple[Trunk, tuple[Leg, ...]]:
+def parse_urdf(text: str, source: object) -> tuple[Trunk, tuple[Leg, ...]]:
+    """`source` says where the text came from."""
     try:
-        return _read_robot(ElementTree.parse(path).getroot())
-    except OSError as error:
-        raise SkitterError(f"{path}: {error.strerror}") from None
+        return _read_robot(ElementTree.fromstring(text))
     except (ElementTree.ParseError, ValueError) as error:
-        raise SkitterError(f"{path}: {error}") from None
+        raise SkitterError(f"{source}: {error}") from None
 
 
 def _read_robot(robot: Element) -> tuple[Trunk, tuple[Leg, ...]]:

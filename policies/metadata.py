@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
-from hal.description import Span
+from hal.description import Description, Payload, Span
 
 FORMAT = 1
 METADATA_KEY = "policy"
@@ -51,5 +51,9 @@ class Metadata(_Record):
     rate_hz: PositiveFloat
     start_pose: tuple[float, ...]
     command_limits: CommandLimits
+    description: Description | None = None
+    """Of a robot that skitter does not ship."""
+    payload: Payload = Payload()
+    """What it was trained to carry."""
     training: dict[str, Any] = {}
     checks: list[CheckPair] = Field(min_length=1)

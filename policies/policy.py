@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike
 
-from hal.description import Robot, load_robot, robot_names
+from hal.description import Robot, build_robot, load_robot, robot_names
 from hal.errors import SkitterError
 from hal.settings import validate
 from policies.metadata import FORMAT, METADATA_KEY, OUTPUTS, Command, Metadata, sensor_sizes
@@ -138,6 +138,8 @@ class Policy:
 
     def _match_robot(self, robot: Robot | None) -> Robot:
         wanted = self.metadata.robot
+        if self.metadata.description and not robot:
+            robot = build_robot(self.metadata.description, self.path)
         allowed = [robot.name] if robot else robot_names()
         if wanted not in allowed:
             raise self._error(f"made for the robot {wanted!r}, not for {' or '.join(allowed)}")

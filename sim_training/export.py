@@ -48,6 +48,8 @@ def export_policy(gait: Gait, network: Network, path: Path, training: dict[str, 
         rate_hz=gait.rate_hz,
         start_pose=tuple(_rounded(gait.start_pose)),
         command_limits=gait.command_limits,
+        description=gait.robot.description,
+        payload=gait.payload,
         training=training,
         checks=checks,
     )

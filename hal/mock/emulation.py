@@ -4,13 +4,15 @@ import errno
 
 import numpy as np
 
-from hal.boards import choose_board
+from hal.boards import NO_BOARD, NoKey, choose_board
 from hal.clock import Clock
 from hal.description import Robot
+from hal.devices import Devices
 from hal.mock.battery import EmulatedBattery
 from hal.mock.body import SimulatedBody
 from hal.mock.chain import ServoChain
 from hal.mock.esp32 import EmulatedProxy, EmulatedScsServos
+from hal.mock.generic import GenericBus, GenericImu, GenericServos
 from hal.mock.hand import Hand
 from hal.mock.ideal_body import IdealBody
 from hal.mock.line import FaultyLine
@@ -136,7 +138,29 @@ class Esp32Emulation(Emulation):
         return self.wire
 
 
-EMULATIONS = {"pi4": Pi4Emulation, "pi4-old": Pi4Emulation, "pi5": Pi5Emulation, "esp32": Esp32Emulation}
+class GenericEmulation(Emulation):
+    """For a user's own robot. It has no chips and no ports, so it hands over the devices themselves."""
+
+    servos: GenericServos
+    wire: GenericBus
+    imu: GenericImu
+
+    def _build(self, wire_random: np.random.Generator, imu_random: np.random.Generator) -> None:
+        self.servos = GenericServos(self.robot, self._world, self.battery)
+        self.wire = GenericBus(self.servos, self._world, self._clock, wire_random)
+        self.imu = GenericImu(self._world, imu_random, self.sync)
+
+    def devices(self) -> Devices:
+        return Devices(self.wire, self.imu, NoKey(), self.host, self.close, np.eye(3), self, self.board)
+
+
+EMULATIONS = {
+    "pi4": Pi4Emulation,
+    "pi4-old": Pi4Emulation,
+    "pi5": Pi5Emulation,
+    "esp32": Esp32Emulation,
+    NO_BOARD: GenericEmulation,
+}
 
 
 def emulate(

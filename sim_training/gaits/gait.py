@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from hal import kinematics
-from hal.description import Robot
+from hal.description import Payload, Robot
 from hal.errors import SkitterError
 from policies.metadata import CommandLimits
 from sim_training.symmetry import Mirror
@@ -25,6 +25,8 @@ class Gait(nn.Module, ABC):
     memory_size: int
     hidden_features = 0
     """How many of the last features are for `propose` alone."""
+    payload = Payload()
+    """What it is trained to carry."""
     start_pose: Tensor
     lower: Tensor
     upper: Tensor
