@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, field_validat
 from tensordict import TensorDict
 from torch import Tensor
 
-from hal.description import Span
+from hal.description import Payload, Span
 from hal.settings import Settings
 from sim_training.gaits.gait import Gait
 from sim_training.physics import make_engine
@@ -35,6 +35,8 @@ class WalkingSettings(Settings):
     push_speed: NonNegativeFloat = 0.3
     """The most that a push adds along x or y, m/s."""
     world: WorldSpans
+    payload: Payload = Payload()
+    """Always carried. `world.payload` comes on top."""
     sensors: SensorSpans = SensorSpans()
     commands: CommandSettings = CommandSettings()
     curriculum: CurriculumSettings | None = None
@@ -61,11 +63,13 @@ class WalkingEnv(Environment):
     def __init__(self, gait: Gait, settings: WalkingSettings, engine: str, seed: int) -> None:
         robot, count = gait.robot, settings.robots
         super().__init__(count, gait.action_size)
-        self.gait, self.settings = gait, settings
+        self.gait, self.settings, gait.payload = gait, settings, settings.payload
         self._tick = 1 / gait.rate_hz
         self._physics_steps = math.ceil(self._tick / robot.settings.physics_step - 1e-6)
         self.max_episode_length = math.ceil(settings.episode_seconds * gait.rate_hz)
-        self.engine = make_engine(engine, robot, count, self._tick / self._physics_steps)
+        self.engine = make_engine(
+            engine, robot.carrying(settings.payload), count, self._tick / self._physics_steps
+        )
         self._table = TableTensors(self.engine.table)
         self._rng = np.random.default_rng(seed)
         # A servo hears its move when the last byte of it has left the wire.
