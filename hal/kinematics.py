@@ -79,7 +79,7 @@ def foot_jacobians(robot: Robot, angles: np.ndarray) -> np.ndarray:
 
 
 def reach(robot: Robot, feet: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Angles within the limits that bring the (..., legs, 3) feet nearest those places, found from `start`."""
+    """Angles within the limits that bring the feet nearest those (..., legs, 3) places, from `start`."""
     angles = np.broadcast_to(start, np.broadcast_shapes((*feet.shape[:-2], 1), start.shape))
     damping = (0.05 * leg_length(robot)) ** 2 * np.eye(3)
     for _ in range(_REACH_STEPS):
