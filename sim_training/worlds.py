@@ -37,6 +37,7 @@ class JoistSpans(Settings):
 
 
 NO_JOISTS = JoistSpans(height=(0.0, 0.0))
+STANDARD_FRICTION = (0.6, 1.1)
 THESIS_ROUGHNESS = 0.028
 """De Jong's 0.035 m, as the code that he used turns it into heights."""
 
@@ -44,7 +45,7 @@ THESIS_ROUGHNESS = 0.028
 def trial_spans(robot: Robot, roughness: float = 0.0) -> WorldSpans:
     """The worlds of the standard courses. The emulated battery sets the supply."""
     return WorldSpans(
-        friction=(0.6, 1.1),
+        friction=STANDARD_FRICTION,
         stiffness=(1.0, 1.0),
         payload=robot.settings.payload,
         mass_shift=(0.0, 0.0),

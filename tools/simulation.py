@@ -1,6 +1,7 @@
 """Plug a physics engine in behind the emulated devices."""
 
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from hal import rotations
 from hal.description import Robot, ServoFigures
 from sim_training.physics import joists, make_engine
 from sim_training.physics.engine import GRAVITY
+from sim_training.physics.table import Table
 from sim_training.worlds import draw_joists, draw_world, trial_spans
 from tools.evaluation.courses import Course, find_course
 
@@ -27,6 +29,7 @@ class PhysicsBody:
         payload: float | None = None,
         facing: float = 0.0,
         servos: ServoFigures | None = None,
+        change_world: Callable[[Table], None] = lambda table: None,
     ) -> None:
         self.robot = robot
         self.course = find_course(course) if isinstance(course, str) else course
@@ -40,6 +43,7 @@ class PhysicsBody:
         draw_joists(table, only, self.course.joists, rng)
         if payload is not None:
             table.payload[:] = payload
+        change_world(table)
         self.engine.reset(
             only, robot.pose("sit"), facing + rng.uniform(-_START_YAW, _START_YAW), powered=False
         )

@@ -1,20 +1,27 @@
 """`skitter evaluate` and `skitter demo`."""
 
 import json
+import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hal.errors import SkitterError
 from tools.commands.options import ENGINES, AsJson, Seed, Servos, Trials
 
+if TYPE_CHECKING:
+    from policies.policy import Policy
+    from tools.evaluation.trial import Conditions
+
 
 def evaluate(
     policy: Annotated[str, typer.Argument(help="A policy file, or a shipped policy's name.")],
     course: Annotated[str, typer.Option(help="flat, joists-2x4, joists-2x6, joists-2x8 or rough.")],
     engine: Annotated[str, typer.Option(help=f"{ENGINES}.")] = "pybullet",
-    trials: Trials = 20,
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="Default: 20; with --stress, 4 at each of 20 levels.")
+    ] = None,
     command: Annotated[
         str | None, typer.Option(metavar="VX,VY,YAW", help="m/s, m/s, rad/s. Default: its top forward speed.")
     ] = None,
@@ -26,6 +33,17 @@ def evaluate(
     angle: Annotated[float | None, typer.Option(metavar="DEGREES", help="Turn the joists.")] = None,
     servos: Servos = None,
     seed: Seed = 0,
+    stress: Annotated[
+        bool,
+        typer.Option(
+            "--stress",
+            help="Find its margins in delay, friction, payload, battery, servo gain and IMU error.",
+        ),
+    ] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Of --stress: PNG, SVG or PDF. Default: POLICY-COURSE-stress.png."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a policy on a simulated course, through the real controller and drivers.
@@ -39,6 +57,8 @@ def evaluate(
     from tools.evaluation.trial import Conditions
     from tools.identify.servo_file import owners_servos
 
+    if plot and not stress:
+        raise SkitterError("--plot goes with --stress")
     loaded = load_policy(policy)
     asked = loaded.top_command if command is None else Command(*_three_numbers(command))
     conditions = Conditions(
@@ -49,8 +69,32 @@ def evaluate(
         board,
         servos=owners_servos(servos, loaded),
     )
-    card = evaluate_with_progress(loaded, conditions, trials, seed)
-    typer.echo(json.dumps(card.as_json()) if as_json else describe(card))
+    if stress:
+        _stress(
+            loaded, conditions, trials or 4, seed, plot or Path(f"{loaded.name}-{course}-stress.png"), as_json
+        )
+    else:
+        card = evaluate_with_progress(loaded, conditions, trials or 20, seed)
+        typer.echo(json.dumps(card.as_json()) if as_json else describe(card))
+
+
+def _stress(
+    policy: "Policy", conditions: "Conditions", trials: int, seed: int, picture: Path, as_json: bool
+) -> None:
+    from tools.evaluation.display import progress_bar
+    from tools.evaluation.stress import stress
+    from tools.evaluation.stress_display import describe, plot
+
+    # The trials take minutes, so this is checked first.
+    if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise SkitterError(f"--plot {picture}: give a name that ends in .png, .svg or .pdf")
+    if picture.is_dir() or not os.access(picture.parent, os.W_OK):
+        raise SkitterError(f"cannot write {picture}; give --plot a file in a folder that you can write to")
+    with progress_bar() as on_progress:
+        report = stress(policy, conditions, trials, seed, on_progress)
+    typer.echo(json.dumps(report.as_json()) if as_json else describe(report))
+    plot(report, picture)
+    typer.echo(f"Wrote {picture}.", err=True)
 
 
 def demo(

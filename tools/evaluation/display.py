@@ -2,27 +2,29 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import Progress
 
 from policies.policy import Policy
 from tools.evaluation.courses import COURSES
-from tools.evaluation.scorecard import Scorecard, evaluate
+from tools.evaluation.scorecard import OnProgress, Scorecard, evaluate
 from tools.evaluation.trial import Conditions
 
 
-def evaluate_with_progress(policy: Policy, conditions: Conditions, trials: int, seed: int) -> Scorecard:
+@contextmanager
+def progress_bar() -> Iterator[OnProgress]:
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Trials", total=None)
-        return evaluate(
-            policy,
-            conditions,
-            trials,
-            seed,
-            lambda done, total: progress.update(bar, completed=done, total=total),
-        )
+        yield lambda done, total: progress.update(bar, completed=done, total=total)
+
+
+def evaluate_with_progress(policy: Policy, conditions: Conditions, trials: int, seed: int) -> Scorecard:
+    with progress_bar() as on_progress:
+        return evaluate(policy, conditions, trials, seed, on_progress)
 
 
 def describe(card: Scorecard) -> str:

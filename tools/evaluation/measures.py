@@ -38,6 +38,8 @@ class Measures:
     """rad s: |roll| + |pitch|, summed over time."""
     rocking: float = 0.0
     """rad: the same of the roll and pitch rates. De Jong's reward charges for both."""
+    seconds: float = 0.0
+    """How long it walked: the course's time, unless it fell."""
 
 
 def measure(walk: Walk, policy: Policy, command: Command) -> Measures:
@@ -67,6 +69,7 @@ def measure(walk: Walk, policy: Policy, command: Command) -> Measures:
         fall=walk.fall,
         leaning=float(np.abs([roll, pitch]).sum() * walk.step_time),
         rocking=float(np.abs(trace.spin[:, :2]).sum() * walk.step_time),
+        seconds=seconds,
     )
 
 

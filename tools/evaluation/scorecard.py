@@ -23,6 +23,9 @@ LOAD_ENGINE = "mujoco"
 LOAD_TRIALS = 5
 """How many trials are repeated there when another engine is the judge."""
 
+OnProgress = Callable[[int, int], None]
+"""Hears how many trials are done, and how many there are."""
+
 
 @dataclass(frozen=True)
 class Scorecard:
@@ -60,16 +63,26 @@ def evaluate(
     conditions: Conditions,
     trials: int,
     seed: int,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    on_progress: OnProgress = lambda done, total: None,
 ) -> Scorecard:
-    choose_board(policy.robot.name, conditions.board)  # Its refusal comes before any trial.
-    if objection := Scheduler(policy.robot, policy, simulated=True).objection(conditions.command):
-        raise SkitterError(objection)
     jobs = [(conditions, number) for number in range(trials)]
     if conditions.engine != LOAD_ENGINE:
         jobs += [
             (replace(conditions, engine=LOAD_ENGINE), number) for number in range(min(trials, LOAD_TRIALS))
         ]
+    results = measure_trials(policy, jobs, seed, on_progress)
+    return summarise(policy.name, conditions, results[:trials], results[trials:] or results)
+
+
+def measure_trials(
+    policy: Policy, jobs: list[tuple[Conditions, int]], seed: int, on_progress: OnProgress
+) -> list[Measures]:
+    """A job is conditions and a trial's number. Refusals come before any trial."""
+    scheduler = Scheduler(policy.robot, policy, simulated=True)
+    for conditions, _ in jobs:
+        choose_board(policy.robot.name, conditions.board)
+        if objection := scheduler.objection(conditions.command):
+            raise SkitterError(objection)
 
     # A forked child would inherit the OpenMP threads of torch or Numba, and hang.
     spawn, ignore_ctrl_c = multiprocessing.get_context("spawn"), (signal.SIGINT, signal.SIG_IGN)
@@ -81,8 +94,7 @@ def evaluate(
             on_progress(done, len(jobs))
     finally:
         pool.shutdown(cancel_futures=True)
-    results = [future.result() for future in futures]
-    return summarise(policy.name, conditions, results[:trials], results[trials:] or results)
+    return [future.result() for future in futures]
 
 
 def measure_trial(path: Path, conditions: Conditions, number: int, seed: int) -> Measures:

@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,12 +16,13 @@ from hal.boards import choose_board
 from hal.clock import VirtualClock
 from hal.description import ServoFigures
 from hal.errors import SkitterError
-from hal.mock import emulate
+from hal.mock import Emulation, emulate
 from policies.metadata import Command
 from policies.policy import Policy
 from sim_training.physics import engine_class
 from sim_training.physics.table import Table
 from tools.evaluation.courses import Course
+from tools.evaluation.strain import Strain
 from tools.simulation import PhysicsBody
 
 _FALLEN_TILT = math.radians(60)
@@ -41,6 +42,7 @@ class Conditions:
     """Seconds of zero command before `command`, on the course's clock."""
     servos: ServoFigures | None = None
     """None is the description's."""
+    strain: Strain = field(default_factory=Strain)
 
     def __post_init__(self) -> None:
         engine_class(self.engine)
@@ -72,7 +74,10 @@ class _TracedBody(PhysicsBody):
 class _Driver:
     """Asks the robot to stand, keeps telling it to walk, and ends the trial."""
 
-    def __init__(self, controller: Controller, body: _TracedBody, conditions: Conditions) -> None:
+    def __init__(
+        self, controller: Controller, body: _TracedBody, emulation: Emulation, conditions: Conditions
+    ) -> None:
+        self._emulation = emulation
         self._controller, self._body, self._conditions = controller, body, conditions
         self._steps = round(conditions.course.seconds / body.step_time)
         self._finished = False
@@ -92,6 +97,8 @@ class _Driver:
         elif tick.state is State.LIMP:
             self._controller.stand()
         elif tick.state in (State.STANDING, State.WALKING):
+            if not self.ticks:
+                self._conditions.strain.drain_battery(self._emulation)
             self._body.columns = self.columns
             self.ticks.append(tick)
             waiting = len(self.columns) * self._body.step_time < self._conditions.wait
@@ -119,12 +126,20 @@ def run_trial(
     # Whichever way it is told to go, the joists lie in its path.
     facing = -math.atan2(command.vy, command.vx)
     body = _TracedBody(
-        robot, conditions.engine, conditions.course, world_seed, conditions.payload, facing, conditions.servos
+        robot,
+        conditions.engine,
+        conditions.course,
+        world_seed,
+        conditions.payload,
+        facing,
+        conditions.servos,
+        conditions.strain.change_world,
     )
     emulation = emulate(robot, clock, body, device_seed, config.board)
+    conditions.strain.tilt_imu(emulation, number)
     with closing(body), closing(connect(robot, config, clock, emulation)) as devices:
         controller = Controller(robot, devices, clock, policy, config)
-        controller.observers.append(driver := _Driver(controller, body, conditions))
+        controller.observers.append(driver := _Driver(controller, body, emulation, conditions))
         if watch:
             controller.observers.append(lambda tick: watch(tick.time, body.table))
         asyncio.run(controller.run())
