@@ -21,7 +21,7 @@ class Mirror(NamedTuple):
     signs: Tensor
 
     def reflect(self, vectors: Tensor) -> Tensor:
-        return vectors[..., self.order] * self.signs
+        return vectors.index_select(-1, self.order) * self.signs
 
 
 def signed(signs: Sequence[int]) -> Mirror:

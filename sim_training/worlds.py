@@ -10,6 +10,14 @@ from hal.settings import Settings
 from sim_training.physics import rough
 from sim_training.physics.table import Table
 
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class WeakServo(Settings):
+    share: Chance
+    """Of the robots that have one."""
+    strength: Span
+
 
 class WorldSpans(Settings):
     """Each figure is drawn evenly from its span. `Table` explains them."""
@@ -23,8 +31,11 @@ class WorldSpans(Settings):
     servo: ServoFigures
     link_mass: Span | None = None
     roughness: Span | None = None
-    regulated_share: Annotated[float, Field(ge=0, le=1)] | None = None
+    rough_share: Chance | None = None
+    """The share of robots that get that roughness, if not all."""
+    regulated_share: Chance | None = None
     """The share of robots whose servos are `regulated`, with the least rotor inertia and no friction."""
+    weak_servo: WeakServo | None = None
 
 
 class JoistSpans(Settings):
@@ -77,7 +88,7 @@ def training_spans(robot: Robot) -> WorldSpans:
 
 def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.Generator) -> None:
     figures = dict(spans)
-    del figures["regulated_share"]
+    del figures["rough_share"], figures["regulated_share"], figures["weak_servo"]
     figures |= dict(figures.pop("servo"))
     for name, span in figures.items():
         if span:
@@ -85,6 +96,14 @@ def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.
             view[ids] = rng.uniform(span[0], span[1], (len(ids), *view.shape[1:]))
     if spans.roughness:
         table.rough_seed[ids] = rng.integers(rough.SEEDS, size=len(ids))
+    if spans.rough_share is not None:
+        table.roughness[ids] *= rng.random(len(ids)) < spans.rough_share
+    if weak := spans.weak_servo:
+        chosen, joints = ids[rng.random(len(ids)) < weak.share], table.strength.shape[1]
+        table.strength[ids] = 1
+        table.strength[chosen, rng.integers(joints, size=len(chosen))] = rng.uniform(
+            *weak.strength, len(chosen)
+        )
     if spans.regulated_share:
         table.regulated[ids] = regulated = rng.random(len(ids)) < spans.regulated_share
         table.rotor_inertia[ids[regulated]] = spans.servo.rotor_inertia[0]

@@ -7,10 +7,10 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel, RNNModel
-from rsl_rl.storage import RolloutStorage
 
 from hal.settings import Settings
 from sim_training.export import export_policy
+from sim_training.learners.lean import Activation, LeanGaussian, LeanStorage, with_activation
 from sim_training.learners.learner import POLICY_FILE
 from sim_training.networks import LstmNetwork, Network
 from sim_training.symmetry import make_symmetric
@@ -23,6 +23,7 @@ class PpoSettings(Settings):
     """Of an encoder in front of the actor; zero for none."""
     actor_layers: tuple[PositiveInt, ...] = Field(default=(128, 64, 32), min_length=1)
     critic_layers: tuple[PositiveInt, ...] = Field(default=(128, 64, 32), min_length=1)
+    activation: Activation = "elu"
     symmetric: bool = False
     """Whether the actor treats left and right alike."""
     rollout_ticks: PositiveInt = 24
@@ -38,6 +39,8 @@ class PpoSettings(Settings):
     learning_rate: PositiveFloat = 1e-3
     """At the start; it then follows `target_kl`."""
     target_kl: PositiveFloat = 0.015
+    cooling: float = Field(default=0.0, ge=0, le=1)
+    """The share of the budget, at its end, over which `target_kl` and `entropy_weight` fall to a tenth."""
 
 
 def has_bf16() -> bool:
@@ -47,12 +50,13 @@ def has_bf16() -> bool:
 
 def make_actor(env: Environment, settings: PpoSettings, group: str = "actor") -> MLPModel:
     """A network that reads the environment's observations of that name."""
-    noise = {"class_name": "GaussianDistribution", "init_std": settings.initial_noise, "std_type": "log"}
+    noise = {"class_name": LeanGaussian, "init_std": settings.initial_noise, "std_type": "log"}
     shape = env.get_observations(), {"actor": [group]}, "actor", env.num_actions, settings.actor_layers
     if settings.lstm_size:
         actor = RNNModel(*shape, distribution_cfg=noise, rnn_hidden_dim=settings.lstm_size)
     else:
         actor = MLPModel(*shape, distribution_cfg=noise)
+    with_activation(actor, settings.activation)
     if settings.symmetric:
         make_symmetric([*([actor.rnn.rnn] if actor.is_recurrent else []), *actor.mlp], *env.mirrors())
     return actor
@@ -72,12 +76,11 @@ class Ppo:
         self.actor = make_actor(env, settings)
         with torch.no_grad():
             self.actor.mlp[-1].weight *= 0.1  # Start near zero action.
+        critic = MLPModel(observations, {"critic": ["critic"]}, "critic", 1, settings.critic_layers)
         self._ppo = PPO(
             self.actor,
-            MLPModel(observations, {"critic": ["critic"]}, "critic", 1, settings.critic_layers),
-            RolloutStorage(
-                "rl", env.num_envs, settings.rollout_ticks, observations, [env.num_actions], "cpu"
-            ),
+            with_activation(critic, settings.activation),
+            LeanStorage("rl", env.num_envs, settings.rollout_ticks, observations, [env.num_actions], "cpu"),
             num_learning_epochs=settings.epochs,
             num_mini_batches=min(settings.minibatches, env.num_envs),
             gamma=settings.discount,
@@ -93,6 +96,9 @@ class Ppo:
 
     def update(self, progress: float) -> dict[str, float]:
         ppo, settings, observations = self._ppo, self._settings, self._env.get_observations()
+        if settings.cooling:
+            warmth = min(0.1 + 0.9 * (1 - progress) / settings.cooling, 1)
+            ppo.desired_kl, ppo.entropy_coef = settings.target_kl * warmth, settings.entropy_weight * warmth
         with torch.no_grad():
             for _ in range(settings.rollout_ticks):
                 observations, rewards, dones, extras = self._env.step(ppo.act(observations))

@@ -35,16 +35,16 @@ class Engine(ABC):
         for view in (table.friction, table.stiffness, table.thigh_stretch, table.supply, table.joist_spacing):
             view[:] = 1
         table.torque_share[:] = table.speed_share[:] = table.link_mass[:] = table.joist_normal[:, 0] = 1
-        table.ramp_from_measured[:] = 0
+        table.strength[:], table.ramp_from_measured[:] = 1, 0
 
     def reset(self, ids: np.ndarray, pose: np.ndarray, yaw: ArrayLike = 0.0, powered: bool = True) -> None:
         """Put robots at rest on the floor at the origin, in worlds as the table now describes them."""
         table = self.table
         first_state, first_joint = rows.POSITION, rows.FIRST_JOINT
-        trim, link_mass = table.trim[ids], table.link_mass[ids]
+        given = table.trim[ids], table.link_mass[ids], table.strength[ids]
         table.values[first_state:first_joint, ids] = table.values[first_joint:, ids] = 0
-        table.trim[ids], table.link_mass[ids] = trim, link_mass
-        table.angle[ids] = table.set_point[ids] = table.goal[ids] = pose + trim
+        table.trim[ids], table.link_mass[ids], table.strength[ids] = given
+        table.angle[ids] = table.set_point[ids] = table.goal[ids] = pose + table.trim[ids]
         table.powered[ids] = powered
         table.wait[ids] = servo.NEVER
         table.orientation[ids] = rotations.turn((0, 0, 1), yaw)

@@ -47,12 +47,14 @@ class MirroredEngine(Engine):
 
     def _drive_limit(self) -> np.ndarray:
         table = self.table
-        return self._rated_torque * (table.torque_share * table.supply)[:, None] * table.powered
+        return (
+            self._rated_torque * (table.torque_share * table.supply)[:, None] * table.strength * table.powered
+        )
 
     def _back_emf(self, ids: int | slice = np.s_[:]) -> np.ndarray:
         """N m for each rad/s."""
         share = self.table.torque_share[ids] / self.table.speed_share[ids]
-        return np.multiply.outer(share, self._rated_torque / self._rated_speed)
+        return np.multiply.outer(share, self._rated_torque / self._rated_speed) * self.table.strength[ids]
 
     @staticmethod
     def _sort_forces(forces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

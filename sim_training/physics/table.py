@@ -56,6 +56,8 @@ class Table:
         # The servos; `hal.description.ServoFigures` explains each.
         self.torque_share = values[rows.TORQUE_SHARE]
         self.speed_share = values[rows.SPEED_SHARE]
+        self.strength = per_joint(rows.STRENGTH)
+        """Each servo's own share of that torque."""
         self.gain = values[rows.GAIN]
         self.rotor_inertia = values[rows.ROTOR_INERTIA]
         self.dry_friction = values[rows.DRY_FRICTION]

@@ -1,6 +1,7 @@
 """The tasks of `skitter train`, by name, with their default settings."""
 
 from hal.errors import SkitterError
+from sim_training.tasks.attic import ATTIC
 from sim_training.tasks.command_free import COMMAND_FREE
 from sim_training.tasks.figure_eight import FIGURE_EIGHT
 from sim_training.tasks.gmbc import GMBC_TASKS
@@ -10,6 +11,7 @@ from sim_training.tasks.task import Task
 from sim_training.tasks.tripod import TRIPOD
 
 TASKS: dict[str, Task] = {
+    "attic": ATTIC,
     "joists": JOISTS,
     "tripod": TRIPOD,
     "figure-eight": FIGURE_EIGHT,

@@ -17,21 +17,26 @@ class CurriculumSettings(Settings):
     """Robots start at the lowest `height`. After the highest they go back to any in the upper half."""
     step: NonNegativeFloat = 0.015
     """m of height, after each episode."""
-    promote_at: PositiveFloat = 0.2
-    demote_at: NonNegativeFloat = 0.12
-    """Distance covered, m, for each second of a full episode."""
+    promote_at: PositiveFloat = 0.48
+    demote_at: NonNegativeFloat = 0.29
+    """The share that it covered of the distance that a full episode asked for."""
+    sizes: tuple[NonNegativeFloat, ...] = ()
+    """If given, each episode picks one of these heights, or the robot's level if that is lower."""
     height_share: Span = (0.75, 1.0)
-    """Of the robot's level, drawn for each episode."""
+    """Of that height, drawn for each episode."""
 
 
 class JoistCurriculum:
     def __init__(self, settings: CurriculumSettings, count: int) -> None:
         self._settings = settings
         self.level = torch.full((count,), settings.joists.height[0])
+        self.tested = torch.ones(count, dtype=torch.bool)
+        """Whether its joists are at its level. Lower ones prove nothing."""
 
-    def grade(self, ids: np.ndarray, pace: np.ndarray, rng: np.random.Generator) -> None:
+    def grade(self, ids: np.ndarray, covered: np.ndarray, rng: np.random.Generator) -> None:
         settings, (lowest, highest) = self._settings, self._settings.joists.height
-        change = np.select([pace > settings.promote_at, pace < settings.demote_at], [1, -1])
+        change = np.select([covered > settings.promote_at, covered < settings.demote_at], [1, -1])
+        change *= self.tested.numpy()[ids]
         level = np.maximum(self.level.numpy()[ids] + settings.step * change, lowest)
         # A policy that sees only the highest joists forgets how to cross the low ones quickly.
         again = rng.uniform((lowest + highest) / 2, highest, len(ids))
@@ -41,4 +46,7 @@ class JoistCurriculum:
         settings = self._settings
         draw_joists(table, ids, settings.joists, rng)
         level = np.minimum(self.level.numpy()[ids], settings.joists.height[1])
+        if settings.sizes:
+            size = rng.choice(settings.sizes, len(ids))
+            self.tested.numpy()[ids], level = size >= level, np.minimum(size, level)
         table.joist_height[ids] = level * rng.uniform(*settings.height_share, len(ids))

@@ -114,7 +114,9 @@ def _fixed_world() -> WorldSpans:
     def middles(spans: dict) -> dict:
         return {name: middles(s) if isinstance(s, dict) else (sum(s) / 2,) * 2 for name, s in spans.items()}
 
-    return WorldSpans(**middles(_randomised_world().model_dump(exclude={"roughness", "regulated_share"})))
+    return WorldSpans(
+        **middles(_randomised_world().model_dump(exclude={"roughness", "regulated_share"}, exclude_none=True))
+    )
 
 
 def _env(rewards: dict[str, float], robots: int, seconds: float, world: WorldSpans) -> WalkingSettings:

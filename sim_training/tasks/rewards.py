@@ -14,6 +14,7 @@ _TOUCH = 1.0  # N
 _SAFE_TILT = 0.35  # rad
 _WARMING_TIME = 1.0  # s: a few strides
 _STRIDE_TIME = 0.4  # s
+_CLOSE_ENOUGH = 0.1  # of the top speed; a smaller error costs its square
 _BALANCE_TIME = 2.0  # s
 _SWING_TIME = 0.2  # s: makes a speed comparable with an angle
 
@@ -26,6 +27,7 @@ class Recent:
         self.joint_speed, self.warmth = torch.zeros(2, gait.joints, count).mT
         self.foot_force, self.foot_position = torch.zeros(2, gait.joints // 3, 3, count).permute(0, 3, 1, 2)
         self.forward_speed = torch.zeros(count)
+        self.velocity = torch.zeros(2, count).T
         self.imbalance = torch.zeros(gait.joints, count).T
         """The left legs' mean angles less the right legs', and then the same for their speeds."""
 
@@ -37,6 +39,7 @@ class Recent:
         self.foot_position.copy_(table.foot_position)
         self.warmth.lerp_(table.load_squared, 1 / (outcome.gait.rate_hz * _WARMING_TIME))
         self.forward_speed.copy_(outcome.stride_speed)
+        self.velocity.copy_(outcome.stride_velocity)
         sides = table.angle.T.chunk(2), (table.speed.T.abs() * _SWING_TIME).chunk(2)
         imbalance = torch.cat([left - right for left, right in sides]).T
         self.imbalance.lerp_(imbalance, 1 / (outcome.gait.rate_hz * _BALANCE_TIME))
@@ -69,6 +72,25 @@ class Outcome:
         return self.recent.forward_speed.lerp(
             self.body_velocity[:, 0], 1 / (self.gait.rate_hz * _STRIDE_TIME)
         )
+
+    @cached_property
+    def stride_velocity(self) -> Tensor:
+        """Forward and leftward of the heading, smoothed alike."""
+        return self.recent.velocity.lerp(self.velocity[:, :2], 1 / (self.gait.rate_hz * _STRIDE_TIME))
+
+    @cached_property
+    def asked_speed(self) -> Tensor:
+        return self.command[:, 0].hypot(self.command[:, 1])
+
+    @cached_property
+    def speed_as_asked(self) -> Tensor:
+        """In the commanded direction."""
+        return (self.velocity[:, :2] * self.command[:, :2]).sum(1) / self.asked_speed.clamp(min=1e-6)
+
+    @cached_property
+    def haste(self) -> Tensor:
+        """The commanded speed over the top one, but at least a half."""
+        return (self.asked_speed / self.gait.command_limits.vx[1]).clamp(min=0.5)
 
 
 Term = Callable[[Outcome], Tensor]
@@ -128,6 +150,25 @@ def speed_match(outcome: Outcome) -> Tensor:
     """A bell around the commanded speed, as high as the top command."""
     top = outcome.gait.command_limits.vx[1]
     return top * torch.exp(-(outcome.command[:, 0] - outcome.stride_speed).square() / top)
+
+
+@term
+def velocity_error(outcome: Outcome) -> Tensor:
+    """Over a stride, the size of the mean velocity's error, as a share of the commanded speed.
+
+    Each tick pays for its own part in that error, so a step gets its credit at once and may surge for free.
+    """
+    top, command = outcome.gait.command_limits.vx[1], outcome.command[:, :2]
+    error = (outcome.stride_velocity + outcome.recent.velocity) / 2 - command
+    size = (error.square().sum(1) + (_CLOSE_ENOUGH * top) ** 2).sqrt()
+    return ((outcome.velocity[:, :2] - command) * error).sum(1) / (size * outcome.haste * top)
+
+
+@term
+def turning_away(outcome: Outcome) -> Tensor:
+    """How fast the heading's error grows. Unlike the error, it still counts while the heading is dragged."""
+    error, spin = outcome.truth.attitude[:, 2], outcome.truth.table.spin
+    return error * ((spin * outcome.truth.up).sum(1) - outcome.command[:, 2])
 
 
 @term
@@ -212,6 +253,18 @@ def load(outcome: Outcome) -> Tensor:
 def hot_load(outcome: Outcome) -> Tensor:
     """Heat made in servos that are warm already. Unlike `load`, it moves work off the worst joint."""
     return (outcome.truth.table.load_squared * outcome.recent.warmth).sum(1)
+
+
+@term
+def needless_load(outcome: Outcome) -> Tensor:
+    """`hot_load`, charged up to four times over when the command is slow."""
+    return hot_load(outcome) / outcome.haste.square()
+
+
+@term
+def needless_leap(outcome: Outcome) -> Tensor:
+    """The same for `airborne`."""
+    return airborne(outcome) / outcome.haste.square()
 
 
 @term

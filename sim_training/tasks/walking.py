@@ -85,7 +85,7 @@ class WalkingEnv(Environment):
         self.recent = rewards.Recent(count, gait)
         self.episode_length_buf = torch.zeros(count, dtype=torch.long)
         self.state = torch.zeros(count, gait.state_size)
-        self.write_delay, self.distance = torch.zeros(2, count)
+        self.write_delay, self.distance, self.asked_distance = torch.zeros(3, count)
         self.ticks, self.diverged = torch.zeros(2, dtype=torch.long)
         self.sent: Tensor | None = None
         """The last ticks' targets, newest first. Kept only if a move can be a whole tick late."""
@@ -136,7 +136,8 @@ class WalkingEnv(Environment):
         terms = torch.stack([rewards.TERMS[name](outcome) for name in self._terms])
         terms = torch.where(diverged, 0.0, terms) * self._weights[:, None]
         self.recent.remember(outcome)
-        self.distance += torch.where(diverged, 0.0, outcome.velocity[:, 0] * self._tick)
+        self.distance += torch.where(diverged, 0.0, outcome.speed_as_asked * self._tick)
+        self.asked_distance += outcome.asked_speed * self._tick
         self.episode_length_buf += 1
         self.diverged += diverged.sum()
         self._tally_step(terms)
@@ -147,7 +148,7 @@ class WalkingEnv(Environment):
         timed_out = ((self.episode_length_buf >= self.max_episode_length) | diverged) & ~failed
         done = failed | timed_out
         acceleration = torch.where(done[:, None], 0.0, table.velocity - velocity) / self._tick
-        commander.advance(self._rng)
+        commander.advance(truth.attitude[:, 2], self._rng)
         if len(ids := np.flatnonzero(done.numpy())):
             self._finish(ids, int(failed.sum()))
         self._sense(acceleration)
@@ -209,7 +210,10 @@ class WalkingEnv(Environment):
         self.tally("episode/speed", float(pace.sum()), len(ids))
         self.tally("episode/failed", failures, len(ids))
         if self.curriculum:
-            self.curriculum.grade(ids, pace, self._rng)
+            asked_pace = self.asked_distance.numpy()[ids] / (
+                self.episode_length_buf.numpy()[ids] * self._tick
+            )
+            self.curriculum.grade(ids, pace / np.maximum(asked_pace, 1e-6), self._rng)
         self._reset(ids)
 
     def _reset(self, ids: np.ndarray) -> None:
@@ -222,7 +226,13 @@ class WalkingEnv(Environment):
         self.sensors.reset(ids, self._rng)
         self.commander.reset(ids, self._rng)
         self.write_delay.numpy()[ids] = self._rng.uniform(*self.settings.write_delay, len(ids))
-        for tensor in (self.state, self.episode_length_buf, self.distance, *vars(self.recent).values()):
+        for tensor in (
+            self.state,
+            self.episode_length_buf,
+            self.distance,
+            self.asked_distance,
+            *vars(self.recent).values(),
+        ):
             tensor.numpy()[ids] = 0
 
     def _sense(self, acceleration: Tensor) -> None:
@@ -236,5 +246,7 @@ class WalkingEnv(Environment):
         groups = {name: gait.observe(sensors, self.state) for name, gait in self._gaits.items()}
         if self.has_critic:
             with_joists = self.curriculum is not None
-            groups["critic"] = true_state(truth, self.gait, self.state, self.commander.command, with_joists)
+            groups["critic"] = true_state(
+                truth, self.gait, self.state, self.commander.command, self.recent, with_joists
+            )
         self._observations = TensorDict(groups, [self.num_envs])

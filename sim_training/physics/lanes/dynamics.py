@@ -204,7 +204,8 @@ def _servo(robot: Rows, constants: Rows, joint: int, extras: bool) -> tuple[Lane
     store(state, rows.POWERED, powered)
     store(state, rows.WAIT, wait)
 
-    rated, torque_share = splat(constants[link + model.STALL_TORQUE]), load(robot, rows.TORQUE_SHARE)
+    rated = splat(constants[link + model.STALL_TORQUE])
+    torque_share = load(robot, rows.TORQUE_SHARE) * load(state, rows.STRENGTH)
     limit = rated * torque_share * load(robot, rows.SUPPLY) * powered
     wanted = load(robot, rows.GAIN) * servo.felt_error(set_point - angle, load(robot, rows.BACKLASH))
     drive = servo.clip(wanted, 0.0 - limit, limit)

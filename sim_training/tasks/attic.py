@@ -1,0 +1,80 @@
+"""Go where told, gently and blind: on a floor, on rough ground, and over joists of any usual size."""
+
+from hal.description import load_robot
+from sim_training.gaits.steered import SteeredGait, SteeredGaitSettings
+from sim_training.learners.ppo import PpoSettings, WalkingPpo
+from sim_training.tasks.commands import CommandSettings
+from sim_training.tasks.curriculum import CurriculumSettings
+from sim_training.tasks.task import Task
+from sim_training.tasks.walking import WalkingEnv, WalkingSettings
+from sim_training.worlds import THESIS_ROUGHNESS, JoistSpans, WeakServo, training_spans
+
+_ROBOT = load_robot("spiderpi")
+_2X4, _2X6, _2X8 = 0.089, 0.140, 0.184
+
+
+class Attic(Task):
+    gait: SteeredGaitSettings = SteeredGaitSettings()
+    simulated_robot = _ROBOT.name
+    env: WalkingSettings
+    ppo: PpoSettings
+
+    def make_learner(self, engine: str, seed: int) -> WalkingPpo:
+        return WalkingPpo(WalkingEnv(SteeredGait(_ROBOT, self.gait), self.env, engine, seed), self.ppo)
+
+
+ATTIC = Attic(
+    course="joists-2x4",
+    default_steps=200_000_000,
+    env=WalkingSettings(
+        world=training_spans(_ROBOT).model_copy(
+            update={
+                "payload": (-0.07, 0.55),
+                "mass_shift": (-0.015, 0.015),
+                "roughness": (0.0, THESIS_ROUGHNESS),
+                "rough_share": 0.15,
+                "regulated_share": 0.25,
+                "weak_servo": WeakServo(share=0.15, strength=(0.4, 0.8)),
+            }
+        ),
+        commands=CommandSettings(
+            interval=8, top_share=0.35, zero_share=(0.08, 0.8, 0.72), backward_share=0.12, overreach=1.15
+        ),
+        curriculum=CurriculumSettings(
+            joists=JoistSpans(
+                first=(0.4, 0.8),
+                spacing=(0.305, 0.61),
+                width=(0.034, 0.045),
+                height=(0.03, _2X8),
+                angle=(-0.55, 0.55),
+            ),
+            promote_at=0.4,
+            demote_at=0.2,
+            sizes=(0, 0, _2X4, _2X4, _2X4, _2X4, _2X6, _2X6, _2X8, _2X8),
+            height_share=(0.9, 1.06),
+        ),
+        rewards={
+            "alive": 4.0,
+            "velocity_error": -2.2,
+            "heading_error": -2.0,
+            "turning_away": -1.0,
+            "tilt": -4.0,
+            "near_fall": -3.0,
+            "spin": -0.04,
+            "collision": -0.2,
+            "needless_leap": -5.0,
+            "needless_load": -0.6,
+            "action_rate": -0.002,
+            "action_size": -0.003,
+        },
+    ),
+    ppo=PpoSettings(
+        activation="hardswish",
+        symmetric=True,
+        actor_layers=(128, 96, 64),
+        critic_layers=(128, 64, 32),
+        discount=0.98,
+        reward_baseline=0.07,
+        cooling=0.4,
+    ),
+)
