@@ -57,7 +57,7 @@ class Sac:
     def __init__(self, env: WalkingEnv, settings: SacSettings) -> None:
         if settings.buffer < settings.warm_up + env.num_envs * settings.return_ticks:
             raise SkitterError("sac.buffer is too small for sac.warm_up and env.robots")
-        self._env, self._settings = env, settings
+        self.env, self._settings = env, settings
         self.steps_per_update = env.num_envs * settings.ticks
         self._shown = FirstFeatures(env.get_observations()["actor"].shape[1] - env.gait.hidden_features)
         groups, actions = {"actor": ["actor"], "critic": ["critic"]}, env.num_actions
@@ -92,7 +92,7 @@ class Sac:
         self._sac.critic_optimizer = torch.optim.Adam(self._sac.critics.parameters(), fused=True)
 
     def update(self, progress: float) -> dict[str, float]:
-        sac, settings, before = self._sac, self._settings, self._visible(self._env.get_observations())
+        sac, settings, before = self._sac, self._settings, self._visible(self.env.get_observations())
         acting = sac.num_critic_updates >= settings.head_start
         for optimizer, rate in (
             (sac.critic_optimizer, settings.critic_rate),
@@ -102,26 +102,26 @@ class Sac:
             optimizer.param_groups[0]["lr"] = rate * (1 - 0.9 * progress)
         with torch.no_grad():
             for _ in range(settings.ticks):
-                observations, rewards, dones, extras = self._env.step(sac.act(before))
+                observations, rewards, dones, extras = self.env.step(sac.act(before))
                 # A robot whose time is up has been reset already; a tick earlier is near enough to value it.
                 extras, before = extras | {"final_obs": before}, self._visible(observations)
                 sac.process_env_step(before, rewards * settings.reward_scale, dones, extras)
         losses, statistics = sac.update()
         figures = {f"loss/{name}": value for name, value in losses.items()}
-        return figures | {"temperature": statistics["Model/alpha"]} | self._env.take_statistics()
+        return figures | {"temperature": statistics["Model/alpha"]} | self.env.take_statistics()
 
     def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
         actor = self._actor
         squash = actor.distribution.as_deterministic_output_module()
         layers = nn.Sequential(self._shown, actor.obs_normalizer, actor.mlp, squash)
-        return [export_policy(self._env.gait, Network(layers), folder / POLICY_FILE, training)]
+        return [export_policy(self.env.gait, Network(layers), folder / POLICY_FILE, training)]
 
     def state_dict(self) -> dict[str, Any]:
-        return {"sac": self._sac.save(), "env": self._env.state_dict()}
+        return {"sac": self._sac.save(), "env": self.env.state_dict()}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self._sac.load(saved["sac"], None, strict=True)
-        self._env.load_state_dict(saved["env"])
+        self.env.load_state_dict(saved["env"])
 
     def _visible(self, observations: TensorDict) -> TensorDict:
         groups = {"actor": self._shown(observations["actor"]), "critic": observations["critic"]}

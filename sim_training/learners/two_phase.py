@@ -66,7 +66,7 @@ class TwoPhase:
     def __init__(
         self, env: WalkingEnv, student_gait: Gait, ppo: PpoSettings, settings: StudentSettings
     ) -> None:
-        self._env, self._student_gait, self._settings = env, student_gait, settings
+        self.env, self._student_gait, self._settings = env, student_gait, settings
         self._ticks = max(ppo.rollout_ticks // settings.gradient_ticks, 1) * settings.gradient_ticks
         self._phase_one = WalkingPpo(env, ppo)
         self.steps_per_update = self._phase_one.steps_per_update
@@ -96,7 +96,7 @@ class TwoPhase:
         if not self._started:
             self._student.load_state_dict(self._phase_one.actor.state_dict())
             self._start_phase_two()
-            self._env.restart()
+            self.env.restart()
             self._phase_one.actor.reset()
         return self._distil(max(phase_progress, 0)) | {"phase": 2}
 
@@ -105,7 +105,7 @@ class TwoPhase:
         student = self._student if self._started else teacher
         return [
             export_policy(self._student_gait, network_of(student), folder / POLICY_FILE, training),
-            export_policy(self._env.gait, network_of(teacher), folder / TEACHER_FILE, training),
+            export_policy(self.env.gait, network_of(teacher), folder / TEACHER_FILE, training),
         ]
 
     def state_dict(self) -> dict[str, Any]:
@@ -126,12 +126,12 @@ class TwoPhase:
 
     def _start_phase_two(self) -> None:
         self._started = True
-        self.steps_per_update = self._env.num_envs * self._ticks
-        self._env.watch("student", self._student_gait)
+        self.steps_per_update = self.env.num_envs * self._ticks
+        self.env.watch("student", self._student_gait)
 
     def _distil(self, progress: float) -> dict[str, float]:
         """The student drives, so that it learns in the states that it will meet."""
-        env, distillation = self._env, self._distillation
+        env, distillation = self.env, self._distillation
         for group in distillation.optimizer.param_groups:
             group["lr"] = self._settings.learning_rate * (1 - 0.9 * progress)
         memory = self._student.get_hidden_state()

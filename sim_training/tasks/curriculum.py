@@ -33,6 +33,10 @@ class JoistCurriculum:
         self.tested = torch.ones(count, dtype=torch.bool)
         """Whether its joists are at its level. Lower ones prove nothing."""
 
+    def skip_easy_levels(self) -> None:
+        lowest, highest = self._settings.joists.height
+        self.level.uniform_((lowest + highest) / 2, highest)
+
     def grade(self, ids: np.ndarray, covered: np.ndarray, rng: np.random.Generator) -> None:
         settings, (lowest, highest) = self._settings, self._settings.joists.height
         change = np.select([covered > settings.promote_at, covered < settings.demote_at], [1, -1])

@@ -27,6 +27,12 @@ class Environment(VecEnv):
         self._totals.clear()
         return means
 
+    def show_endings(self) -> None:
+        """Make the first episodes whole, and reset robots a step late, to show their last observations."""
+
+    def close(self) -> None:
+        """Free what it holds outside Python."""
+
     def mirrors(self) -> tuple[Mirror, Mirror]:
         """Of the actor's observations and of its actions."""
         raise SkitterError("this task has no left and right; leave ppo.symmetric false")

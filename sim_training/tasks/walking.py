@@ -59,6 +59,7 @@ class WalkingEnv(Environment):
 
     has_critic = True
     """A learner that has none saves the cost of its observations."""
+    _ended: Tensor | None = None
 
     def __init__(self, gait: Gait, settings: WalkingSettings, engine: str, seed: int) -> None:
         robot, count = gait.robot, settings.robots
@@ -110,6 +111,19 @@ class WalkingEnv(Environment):
             self._reset(ids)
         self._sense(torch.zeros(self.num_envs, 3))
 
+    def show_endings(self) -> None:
+        self.episode_length_buf.zero_()
+        self._ended = torch.zeros_like(self.episode_length_buf, dtype=torch.bool)
+
+    def skip_easy_levels(self) -> None:
+        """For a policy that walks already: on low joists alone it would forget the high ones."""
+        if self.curriculum:
+            self.curriculum.skip_easy_levels()
+            self.restart()
+
+    def close(self) -> None:
+        self.engine.close()
+
     def watch(self, name: str, gait: Gait | None) -> None:
         """Add, or with None remove, the features of a gait that senses no more than the acting one."""
         self._gaits = {key: value for key, value in (self._gaits | {name: gait}).items() if value}
@@ -147,9 +161,13 @@ class WalkingEnv(Environment):
         # Diverging is the engine's failure and not the policy's, so it is valued like running out of time.
         timed_out = ((self.episode_length_buf >= self.max_episode_length) | diverged) & ~failed
         done = failed | timed_out
-        acceleration = torch.where(done[:, None], 0.0, table.velocity - velocity) / self._tick
+        restarting = done
+        if self._ended is not None:
+            restarting, done = self._ended, done & ~self._ended
+            self._ended = done
+        acceleration = torch.where(restarting[:, None], 0.0, table.velocity - velocity) / self._tick
         commander.advance(truth.attitude[:, 2], self._rng)
-        if len(ids := np.flatnonzero(done.numpy())):
+        if len(ids := np.flatnonzero(restarting.numpy())):
             self._finish(ids, int(failed.sum()))
         self._sense(acceleration)
         return self._observations, terms.sum(0) * self._tick, done, {"time_outs": timed_out}
@@ -165,7 +183,7 @@ class WalkingEnv(Environment):
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         for name, tensor in self._tensors().items():
-            tensor.copy_(saved["tensors"][name])
+            tensor.copy_(saved["tensors"].get(name, tensor))  # Some are newer than the checkpoint.
         self._rng.bit_generator.state = saved["rng"]
         self.engine.rebuild(np.arange(self.num_envs))
         self._observe()

@@ -118,7 +118,7 @@ def test_exported_teacher_and_student_follow_the_learners_own_networks(tmp_path)
     learner, rng = run.learner, np.random.default_rng(0)
     for policy, gait, actor in [
         (student, learner._student_gait, learner._student),
-        (teacher, learner._env.gait, learner._phase_one.actor),
+        (teacher, learner.env.gait, learner._phase_one.actor),
     ]:
         actor.reset()
         state, memory = policy.initial_state(), torch.zeros(1, gait.state_size)
