@@ -1,5 +1,8 @@
 """Named views of a batch of robots."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from sim_training.physics import rows
@@ -13,8 +16,9 @@ class Table:
     Underneath, each quantity is one contiguous row, which is what SIMD and torch both read fastest.
     """
 
-    def __init__(self, count: int, joints: int) -> None:
-        self.padded = _aligned_rows(rows.FIRST_JOINT + joints * rows.PER_JOINT, count)
+    def __init__(self, count: int, joints: int, store: Callable[[np.ndarray], Any] = np.asarray) -> None:
+        """`store` may take the zeroed array elsewhere, such as to a GPU; the views are then of its result."""
+        self.padded: np.ndarray = store(_aligned_rows(rows.FIRST_JOINT + joints * rows.PER_JOINT, count))
         self.values = values = self.padded[:, :count]
 
         def vector(row: int, size: int = 3) -> np.ndarray:

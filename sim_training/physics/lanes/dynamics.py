@@ -215,7 +215,7 @@ def _servo(robot: Rows, constants: Rows, joint: int, extras: bool) -> tuple[Lane
         boost = where(load(robot, rows.REGULATED) < 0.5, 1.0, boost)
         drive, back_emf = drive * boost, back_emf * boost
     damping = back_emf + load(robot, rows.DRY_FRICTION) / maximum(absolute(speed), _CREEP_SPEED)
-    heating = (drive - back_emf * speed) * powered * (1.0 / constants[link + model.STALL_TORQUE])
+    heating = (drive - back_emf * speed) * powered * (1.0 / rated)
     _accumulate(state, rows.LOAD, heating)
     _accumulate(state, rows.LOAD_SQUARED, heating * heating)
 
@@ -240,7 +240,7 @@ def _inward(robot: Rows, scratch: Rows, constants: Rows, joint: int, body: Body,
 def _inward_linked(robot: Rows, scratch: Rows, constants: Rows, joint: int, thigh: Body, shank: Body) -> Body:
     """`_inward` for a joint that moves two bodies along two axes: the shank's is a pure translation."""
     torque, servo_inertia = _servo(robot, constants, joint, True)
-    knee_stop = constants[_link_at(joint + 1) + model.STALL_TORQUE] * _STOP_STIFFNESS
+    knee_stop = splat(constants[_link_at(joint + 1) + model.STALL_TORQUE]) * _STOP_STIFFNESS
     torque = torque + _past_stop(robot, constants, joint + 1, True) * knee_stop
     kept = skip(scratch, scratch_rows(joint))
     turn, knee = _load_spatial(kept, _AXIS), _load_spatial(skip(scratch, scratch_rows(joint + 1)), _AXIS)

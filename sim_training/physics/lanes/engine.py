@@ -1,95 +1,35 @@
 """The `lanes` engine: the kernel, run over blocks of the table on every core."""
 
-import hashlib
-import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numba import njit, prange
 from numba.core import event
 
 from hal.description import Robot
-from sim_training.physics import rows
 from sim_training.physics.engine import Engine
-from sim_training.physics.lanes import dynamics, model
-from sim_training.physics.lanes.simd import (
-    WIDTH,
-    Rows,
-    compiled,
-    inline,
-    load,
-    skip,
-    stack_rows,
-    start_of,
-    store,
-)
+from sim_training.physics.lanes import model
+from sim_training.physics.lanes.kernel import advance_block, explaining_the_wait, keyed_on_sources
+from sim_training.physics.lanes.simd import WIDTH, compiled
+
+# Called, not inlined: its rows on the stack must not pile up in a loop.
+_advance_block = compiled(advance_block)
 
 
-@inline
-def _read(robot: Rows, column: Rows, stride: int, first: int, readings: int, end: int) -> None:
-    for row in range(first, readings):
-        store(robot, row, load(column, row * stride))
-    for row in range(readings, end):
-        store(robot, row, 0.0)
-
-
-@inline
-def _write(robot: Rows, column: Rows, stride: int, first: int, end: int, factor: float) -> None:
-    for row in range(first, end):
-        store(column, row * stride, load(robot, row) * factor)
-
-
-@compiled
-def _advance_block(table: np.ndarray, constants: np.ndarray, block: int, steps: int, extras: bool) -> None:
-    """Works on a compact copy of the block's columns, which stays in the core's nearest cache."""
-    height, stride = table.shape[0], table.shape[1] // WIDTH
-    joints = (height - rows.FIRST_JOINT) // rows.PER_JOINT
-    column = skip(start_of(table), block)
-    robot, scratch = stack_rows(height), stack_rows(dynamics.scratch_rows(joints))
-    _read(robot, column, stride, 0, rows.TRUNK_FORCE, rows.FIRST_JOINT)
-    for at in range(rows.FIRST_JOINT, height, rows.PER_JOINT):
-        _read(robot, column, stride, at, at + rows.LOAD, at + rows.PER_JOINT)
-
-    for _ in range(steps):
-        dynamics.step(robot, scratch, start_of(constants), joints, extras)
-
-    _write(robot, column, stride, rows.POSITION, rows.TRUNK_FORCE, 1.0)
-    _write(robot, column, stride, rows.TRUNK_FORCE, rows.FIRST_JOINT, 1.0 / steps)
-    for at in range(rows.FIRST_JOINT, height, rows.PER_JOINT):
-        _write(robot, column, stride, at + rows.ANGLE, at + rows.LOAD, 1.0)
-        _write(robot, column, stride, at + rows.LOAD, at + rows.FOOT_POSITION, 1.0 / steps)
-        _write(robot, column, stride, at + rows.FOOT_POSITION, at + rows.PER_JOINT, 1.0)
-
-
-def _make_kernel(extras: bool) -> Callable[[np.ndarray, np.ndarray, int, int], Any]:
-    # Numba's cache notices changes to this file and to closure variables, but not to the files that it calls.
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    version = f"{WIDTH}-{hashlib.sha256(b''.join(path.read_bytes() for path in sources)).hexdigest()}"
-
+def _make_kernel(extras: bool) -> Callable[..., None]:
     @njit(parallel=True, cache=True, nogil=True)
-    def advance(table: np.ndarray, constants: np.ndarray, blocks: int, steps: int) -> int:
+    @keyed_on_sources
+    def advance(table: int, stride: int, constants: int, blocks: int, steps: int, joints: int) -> None:
         if blocks == 1:
-            _advance_block(table, constants, 0, steps, extras)
+            _advance_block(table, stride, constants, np.int64(0), steps, joints, extras)
         else:
             for block in prange(blocks):
-                _advance_block(table, constants, np.int64(block), steps, extras)
-        return len(version)
+                _advance_block(table, stride, constants, np.int64(block), steps, joints, extras)
 
     return advance
 
 
 _KERNELS = {extras: _make_kernel(extras) for extras in (False, True)}
-
-
-class _CompileNotice(event.Listener):
-    def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"] in _KERNELS.values():
-            print("Compiling the physics kernel for this CPU. Only the first run waits.", file=sys.stderr)
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
 
 
 class LanesEngine(Engine):
@@ -100,11 +40,15 @@ class LanesEngine(Engine):
         self._compile()
 
     def _compile(self) -> None:
-        with event.install_listener("numba:compile", _CompileNotice()):
-            _KERNELS[self._extras](self.table.padded, self._constants, 0, 1)
+        with explaining_the_wait(event, "numba:run_pass", "CPU"):
+            self._advance(blocks=0, steps=1)
 
     def step(self, steps: int = 1) -> None:
-        _KERNELS[self._extras](self.table.padded, self._constants, -(-self.count // WIDTH), steps)
+        self._advance(-(-self.count // WIDTH), steps)
+
+    def _advance(self, blocks: int, steps: int) -> None:
+        padded, constants, joints = self.table.padded, self._constants.ctypes.data, len(self.robot.links)
+        _KERNELS[self._extras](padded.ctypes.data, padded.shape[1] // WIDTH, constants, blocks, steps, joints)
 
     def locate_feet(self) -> None:
         """The kernel has done it, at the start of its last step."""
