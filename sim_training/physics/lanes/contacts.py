@@ -91,6 +91,13 @@ def survey(ground: Rows, robot: Rows, position: Vector, stiffness: float, step_t
     store(ground, _Y, position[1])
 
 
+@inline
+def within_reach(ground: Rows, depth: Lane) -> bool:
+    """Whether any ground of any robot rises to this far below its trunk's origin."""
+    highest = maximum(load(ground, _TOP), load(ground, _FLOOR) + load(ground, _ROUGHNESS))
+    return any_lane(0.0 - depth < highest)
+
+
 @compiled
 def _probe_rough(ground: Rows) -> None:
     """Turns the point in the probe's rows into the normal of the ground under it, and its distance above.

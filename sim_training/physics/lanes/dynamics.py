@@ -51,6 +51,7 @@ from sim_training.physics.lanes.contacts import (
     joist_touch,
     press,
     survey,
+    within_reach,
 )
 from sim_training.physics.lanes.simd import (
     Lane,
@@ -80,8 +81,9 @@ _CREEP_SPEED = 0.01  # rad/s; below it, dry friction acts as damping
 _REGULATION = 5.0  # How many times less a regulated servo yields to a load that it can hold.
 _MAX_SPIN = 15.0  # rad/s; a free spin of twice this diverges at a 5 ms step
 
-# What the inward pass leaves for each joint, after the ground's rows in the scratch.
-_AXIS, _RESPONSE, _OWN_ACCELERATION, _PER_JOINT = 0, 6, 12, 13
+# What the passes leave for each joint, after the ground's rows in the scratch.
+_AXIS, _RESPONSE = 0, 6
+_OWN_ACCELERATION, _SINE, _COSINE, _TORQUE, _SERVO_INERTIA, _PER_JOINT = range(12, 18)
 
 
 @inline
@@ -161,10 +163,11 @@ def _outward(
     x = times(rotation, constant_vector(constants, frame))
     z = times(rotation, constant_vector(constants, frame + 6))
     y = cross(z, x)
-    sine, cosine = sine_and_cosine(_from_parent(robot, constants, joint, rows.ANGLE, extras))
+    kept = skip(scratch, scratch_rows(joint))
+    sine, cosine = load(kept, _SINE), load(kept, _COSINE)
     rotation = add(scale(x, cosine), scale(y, sine)), sub(scale(y, cosine), scale(x, sine)), z
     axis = z, cross(origin, z)
-    _store_spatial(skip(scratch, scratch_rows(joint)), _AXIS, axis)
+    _store_spatial(kept, _AXIS, axis)
     gained = scale_spatial(axis, _from_parent(robot, constants, joint, rows.SPEED, extras))
     swept = cross(velocity[0], gained[0]), add(cross(velocity[0], gained[1]), cross(velocity[1], gained[0]))
     return rotation, origin, add_spatial(velocity, gained), add_spatial(acceleration, swept)
@@ -226,10 +229,22 @@ def _servo(robot: Rows, constants: Rows, joint: int, extras: bool) -> tuple[Lane
 
 
 @inline
-def _inward(robot: Rows, scratch: Rows, constants: Rows, joint: int, body: Body, extras: bool) -> Body:
-    """The body as its parent feels it through the joint."""
-    torque, servo_inertia = _servo(robot, constants, joint, extras)
+def _prepare_joint(robot: Rows, scratch: Rows, constants: Rows, joint: int, extras: bool) -> None:
+    """All that depends on no other body. In a loop of its own, it leaves the passes their registers."""
     kept = skip(scratch, scratch_rows(joint))
+    sine, cosine = sine_and_cosine(_from_parent(robot, constants, joint, rows.ANGLE, extras))
+    torque, inertia = _servo(robot, constants, joint, extras)
+    store(kept, _SINE, sine)
+    store(kept, _COSINE, cosine)
+    store(kept, _TORQUE, torque)
+    store(kept, _SERVO_INERTIA, inertia)
+
+
+@inline
+def _inward(scratch: Rows, joint: int, body: Body) -> Body:
+    """The body as its parent feels it through the joint."""
+    kept = skip(scratch, scratch_rows(joint))
+    torque, servo_inertia = load(kept, _TORQUE), load(kept, _SERVO_INERTIA)
     axis = _load_spatial(kept, _AXIS)
     momentum = inertia_times(body[0], axis)
     inertia = dot_spatial(axis, momentum) + servo_inertia
@@ -239,10 +254,10 @@ def _inward(robot: Rows, scratch: Rows, constants: Rows, joint: int, body: Body,
 @inline
 def _inward_linked(robot: Rows, scratch: Rows, constants: Rows, joint: int, thigh: Body, shank: Body) -> Body:
     """`_inward` for a joint that moves two bodies along two axes: the shank's is a pure translation."""
-    torque, servo_inertia = _servo(robot, constants, joint, True)
+    kept = skip(scratch, scratch_rows(joint))
+    torque, servo_inertia = load(kept, _TORQUE), load(kept, _SERVO_INERTIA)
     knee_stop = splat(constants[_link_at(joint + 1) + model.STALL_TORQUE]) * _STOP_STIFFNESS
     torque = torque + _past_stop(robot, constants, joint + 1, True) * knee_stop
-    kept = skip(scratch, scratch_rows(joint))
     turn, knee = _load_spatial(kept, _AXIS), _load_spatial(skip(scratch, scratch_rows(joint + 1)), _AXIS)
     carry = zero(), sub(turn[1], knee[1])
     _store_spatial(kept, _AXIS, carry)
@@ -301,7 +316,7 @@ def _leg(
     radius = splat(constants[_link_at(hip + 2) + model.RADIUS])
     body = _link_body(robot, constants, hip + 2, one, third)
     body, force = _foot(state, scratch, body, third, foot, radius, extras)
-    shank = _inward(robot, scratch, constants, hip + 2, body, extras)
+    shank = _inward(scratch, hip + 2, body)
     thigh = _link_body(robot, constants, hip + 1, stretch, second)
     radius = splat(constants[_link_at(hip + 1) + model.RADIUS])
     if extras and constants[_link_at(hip + 2) + model.LINKED]:
@@ -309,12 +324,12 @@ def _leg(
         body = _inward_linked(robot, scratch, constants, hip + 1, thigh, shank)
     else:
         body, on_second = bump(scratch, _join(shank, thigh), second[2], second[1], third[1], radius, extras)
-        body = _inward(robot, scratch, constants, hip + 1, body, extras)
+        body = _inward(scratch, hip + 1, body)
     body = _join(body, _link_body(robot, constants, hip, one, first))
     radius = splat(constants[_link_at(hip) + model.RADIUS])
     body, on_first = bump(scratch, body, first[2], origin, second[1], radius, extras)
     _accumulate(robot, rows.LIMB_FORCE, on_first + on_second)
-    return _inward(robot, scratch, constants, hip, body, extras), dot(force, force) + on_first + on_second
+    return _inward(scratch, hip, body), dot(force, force) + on_first + on_second
 
 
 @inline
@@ -322,11 +337,14 @@ def _trunk(robot: Rows, ground: Rows, constants: Rows, motion: Motion, extras: b
     centre = add(constant_vector(constants, model.CENTRE), load_vector(robot, rows.MASS_SHIFT, 1))
     body = _rigid_body(constants, 0, load(robot, rows.PAYLOAD) + constants[model.MASS], centre, motion)
     touching, radius = splat(0.0), splat(constants[model.EDGE_RADIUS])
-    for edge in range(model.FIRST_EDGE, model.FIRST_LINK, model.EDGE_SIZE):
-        start = times(motion[0], constant_vector(constants, edge))
-        end = times(motion[0], constant_vector(constants, edge + 3))
-        body, size = bump(ground, body, motion[2], start, end, radius, extras)
-        touching = touching + size
+    corner, (x, y, z) = constant_vector(constants, model.FIRST_EDGE), motion[0]
+    depth = absolute(x[2] * corner[0]) + absolute(y[2] * corner[1]) + absolute(z[2] * corner[2])
+    if within_reach(ground, depth + radius):
+        for edge in range(model.FIRST_EDGE, model.FIRST_LINK, model.EDGE_SIZE):
+            start = times(motion[0], constant_vector(constants, edge))
+            end = times(motion[0], constant_vector(constants, edge + 3))
+            body, size = bump(ground, body, motion[2], start, end, radius, extras)
+            touching = touching + size
     _accumulate(robot, rows.TRUNK_FORCE, touching)
     return body, touching
 
@@ -371,6 +389,8 @@ def step(robot: Rows, scratch: Rows, constants: Rows, joints: int, extras: bool)
     # Gravity enters as an upward acceleration of the frame.
     trunk = rotation, zero(), velocity, (zero(), (splat(0.0), splat(0.0), splat(GRAVITY)))
 
+    for joint in range(joints):
+        _prepare_joint(robot, scratch, constants, joint, extras)
     body, touching = _trunk(robot, scratch, constants, trunk, extras)
     for hip in range(0, joints, 3):
         leg, leg_touching = _leg(robot, scratch, constants, hip, trunk, extras)
