@@ -1,8 +1,10 @@
 """Typed settings from TOML files, with errors that name the file, the key and the reason."""
 
 import difflib
+import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -13,6 +15,8 @@ from hal.errors import SkitterError
 Model = TypeVar("Model", bound=BaseModel)
 Number = Annotated[float, Field(strict=True)]
 """30 or 30.0, but not true or "30"."""
+NONE = "none"
+"""Switches an optional setting off, since TOML has no null."""
 
 
 class Settings(BaseModel):
@@ -42,32 +46,47 @@ def validate(model: type[Model], data: Any, source: object) -> Model:
         raise SkitterError(f"{source}: {key}: {reason}" if key else f"{source}: {reason}") from None
 
 
+def changed(settings: Model, changes: Mapping[str, Any], source: object) -> Model:
+    """`changes` are nested as the settings are, or have dotted keys. What they leave out stays."""
+    data = settings.model_dump()
+    for path, value in changes.items():
+        _merge(data, reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), value))
+    return validate(type(settings), data, source)
+
+
 def override(settings: Model, assignments: Iterable[str]) -> Model:
-    """Apply `dotted.key=value` assignments, whose values are TOML."""
+    """Apply `dotted.key=value` assignments. A value is TOML, but one word needs no quotes."""
     data = settings.model_dump()
     for assignment in assignments:
+        key, _, value = assignment.partition("=")
+        is_word = re.fullmatch(r"[A-Za-z][\w-]*", value) and value not in ("true", "false", "inf", "nan")
         try:
-            _merge(data, tomllib.loads(assignment))
+            _merge(data, tomllib.loads(f'{key}="{value}"' if is_word else assignment))
         except tomllib.TOMLDecodeError:
             raise SkitterError(f"--set {assignment}: expected KEY=VALUE, with a value as in TOML") from None
     return validate(type(settings), data, "--set")
 
 
-def _merge(data: dict[str, Any], changes: dict[str, Any]) -> None:
+def _merge(data: dict[str, Any], changes: Mapping[str, Any]) -> None:
     for key, value in changes.items():
-        if isinstance(value, dict) and isinstance(data.get(key), dict):
+        if isinstance(value, Mapping):
+            if not isinstance(data.get(key), dict):
+                data[key] = {}
             _merge(data[key], value)
         else:
-            data[key] = value
+            data[key] = None if isinstance(value, str) and value == NONE else value
 
 
-def load_toml(model: type[Model], path: Path) -> Model:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise SkitterError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SkitterError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise SkitterError(f"{path}: not valid TOML: {error}") from None
-    return validate(model, data, path)
+
+
+def load_toml(model: type[Model], path: Path) -> Model:
+    return validate(model, read_toml(path), path)

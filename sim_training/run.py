@@ -17,10 +17,12 @@ from torch.utils.tensorboard import SummaryWriter
 
 from hal.description import load_robot
 from hal.errors import SkitterError
-from hal.settings import override, validate
-from sim_training.checkpoint import differences, load_checkpoint, save_checkpoint
+from hal.settings import changed, override, read_toml, validate
+from sim_training.checkpoint import differences, load_checkpoint, save_checkpoint, upgraded
+from sim_training.fine_tuning import Donor
 from sim_training.learners.learner import POLICY_FILE
 from sim_training.physics import engine_class
+from sim_training.plugins import Plugin, keep_copies, refuse_other_plugins
 from sim_training.tasks.catalogue import find_task
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30
@@ -45,24 +47,36 @@ class Run:
         seed: int | None = None,
         assignments: Sequence[str] = (),
         robot: str | None = None,
+        settings_file: Path | None = None,
+        plugins: Sequence[Plugin] = (),
+        donor: Donor | None = None,
     ) -> None:
         self.folder = folder
         self._checkpoint_path = folder / "checkpoint.pt"
         saved = load_checkpoint(self._checkpoint_path) if self._checkpoint_path.exists() else {}
         earlier = saved.get("identity", {})
+        self._plugins = plugins
+        refuse_other_plugins(earlier.get("plugins", {}), plugins, folder)
         base = find_task(task_name)
         if earlier.get("task") == task_name:
-            base = validate(type(base), earlier["settings"], self._checkpoint_path)
-        self.task = override(base.for_robot(load_robot(robot)) if robot else base, assignments)
+            base = validate(type(base), upgraded(earlier["settings"]), self._checkpoint_path)
+        elif donor:
+            base = donor.adapt(task_name, base)
+        task = base.for_robot(load_robot(robot)) if robot else base
+        if settings_file:
+            task = changed(task, read_toml(settings_file), settings_file)
+        self.task = override(task, assignments)
         self.identity: dict[str, Any] = {
             "task": task_name,
             "engine": engine or earlier.get("engine", "lanes"),
             "seed": earlier.get("seed", 0) if seed is None else seed,
             "settings": self.task.model_dump(mode="json"),
+            "plugins": {plugin.name: plugin.digest for plugin in plugins},
+            "from": donor.policy.sha256[:16] if donor else earlier.get("from"),
         }
         engine_class(self.identity["engine"])
         # A setting that is newer than the checkpoint has its default, and is no difference.
-        known = earlier | {"settings": base.model_dump(mode="json")}
+        known = {"plugins": {}} | earlier | {"settings": base.model_dump(mode="json")}
         if saved and (difference := next(differences(known, self.identity), None)):
             raise SkitterError(f"{folder} holds another run ({difference}); use another --out")
         if not saved and (folder / POLICY_FILE).exists():
@@ -78,6 +92,8 @@ class Run:
         if saved:
             self.learner.load_state_dict(saved["learner"])
             torch.set_rng_state(saved["torch_rng"])
+        elif donor:
+            donor.start(self.learner, self.task)
 
     def progress(self, budget: Budget) -> float:
         """The share of the budget that is spent."""
@@ -90,6 +106,7 @@ class Run:
         with self._own_folder(), SummaryWriter(str(self.folder), purge_step=self.steps + 1) as curves:
             if self.progress(budget) < 1:
                 self._commit = _commit()
+            keep_copies(self._plugins, self.folder)
             self._save()
             saved_at = self.seconds
             while self.progress(budget) < 1:

@@ -9,6 +9,21 @@ _HOMES = {
     "SkitterError": "hal.errors",
     "Unreachable": "controller.client",
     "load_policy": "policies.policy",
+    "load_robot": "hal.description",
+    # The rest need the `train` extra.
+    "CommandLimits": "policies.metadata",
+    "Gait": "sim_training.gaits.gait",
+    "Outcome": "sim_training.tasks.rewards",
+    "PpoSettings": "sim_training.learners.ppo",
+    "Settings": "hal.settings",
+    "Task": "sim_training.tasks.task",
+    "WalkingEnv": "sim_training.tasks.walking",
+    "WalkingPpo": "sim_training.learners.ppo",
+    "WalkingSettings": "sim_training.tasks.walking",
+    "add_task": "sim_training.plugins",
+    "find_task": "sim_training.tasks.catalogue",
+    "make_vec": "sim_training.vector_env",
+    "reward_term": "sim_training.plugins",
 }
 
 __all__ = sorted(_HOMES)

@@ -22,7 +22,7 @@ from tools.commands import (
 EXTRA_THAT_SUPPLIES = {
     "RPi": "pi",
     **dict.fromkeys(["matplotlib", "mujoco", "numba", "llvmlite", "PIL", "pybullet"], "sim"),
-    **dict.fromkeys(["onnx", "onnxscript", "rsl_rl", "tensordict", "torch"], "train"),
+    **dict.fromkeys(["gymnasium", "onnx", "onnxscript", "rsl_rl", "tensordict", "tomlkit", "torch"], "train"),
 }
 
 app = typer.Typer(
@@ -34,6 +34,7 @@ app = typer.Typer(
 )
 app.command()(evaluate.demo)
 app.command()(train.train)
+app.command()(train.tasks)
 app.command()(evaluate.evaluate)
 app.command()(reproduce.reproduce)
 app.command()(bring_up.doctor)

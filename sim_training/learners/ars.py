@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from hal.settings import Settings
 from sim_training.export import export_policy
+from sim_training.fine_tuning import Donor
 from sim_training.learners.contest import Contest
 from sim_training.learners.learner import POLICY_FILE
 from sim_training.networks import FirstFeatures, Network
@@ -28,6 +29,9 @@ class ArsSettings(Settings):
         if self.best_directions > self.directions:
             raise ValueError("best_directions cannot be more than directions")
         return self
+
+    def for_tuning(self) -> "ArsSettings":
+        return self.model_copy(update={"step": self.step * self.final_step_share, "final_step_share": 1.0})
 
     @property
     def candidates(self) -> int:
@@ -70,6 +74,9 @@ class Ars:
             weights += step * ascent(directions, forward, backward, settings.best_directions)
         self._normaliser.update(torch.cat(seen).flatten(0, 1))
         return figures
+
+    def start_from(self, donor: Donor) -> None:
+        donor.load(self._gait, Network(self._layers))
 
     def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
         written = export_policy(self._gait, Network(self._layers), folder / POLICY_FILE, training)

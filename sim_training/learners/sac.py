@@ -14,6 +14,7 @@ from torch import nn
 from hal.errors import SkitterError
 from hal.settings import Settings
 from sim_training.export import export_policy
+from sim_training.fine_tuning import Donor
 from sim_training.learners.learner import POLICY_FILE
 from sim_training.learners.ppo import has_bf16
 from sim_training.networks import FirstFeatures, Network
@@ -49,6 +50,10 @@ class SacSettings(Settings):
     """Noise is drawn anew for each tick, or held for a few. Servos smooth away most of the first kind."""
     reward_scale: PositiveFloat = 0.1
     """Brings returns to a size that the critics learn quickly. Curves show the rewards unscaled."""
+
+    def for_tuning(self) -> "SacSettings":
+        gentler = {"head_start": max(self.head_start, 1500), "actor_rate": min(self.actor_rate, 1e-4)}
+        return self.model_copy(update=gentler)
 
 
 class Sac:
@@ -110,11 +115,12 @@ class Sac:
         figures = {f"loss/{name}": value for name, value in losses.items()}
         return figures | {"temperature": statistics["Model/alpha"]} | self.env.take_statistics()
 
+    def start_from(self, donor: Donor) -> None:
+        """The file's last layer still holds the spread that the actor explored with."""
+        donor.load(self.env.gait, self._network())
+
     def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
-        actor = self._actor
-        squash = actor.distribution.as_deterministic_output_module()
-        layers = nn.Sequential(self._shown, actor.obs_normalizer, actor.mlp, squash)
-        return [export_policy(self.env.gait, Network(layers), folder / POLICY_FILE, training)]
+        return [export_policy(self.env.gait, self._network(), folder / POLICY_FILE, training)]
 
     def state_dict(self) -> dict[str, Any]:
         return {"sac": self._sac.save(), "env": self.env.state_dict()}
@@ -122,6 +128,11 @@ class Sac:
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self._sac.load(saved["sac"], None, strict=True)
         self.env.load_state_dict(saved["env"])
+
+    def _network(self) -> Network:
+        actor = self._actor
+        squash = actor.distribution.as_deterministic_output_module()
+        return Network(nn.Sequential(self._shown, actor.obs_normalizer, actor.mlp, squash))
 
     def _visible(self, observations: TensorDict) -> TensorDict:
         groups = {"actor": self._shown(observations["actor"]), "critic": observations["critic"]}

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -129,6 +129,12 @@ class FigureEight(Task):
         initial_noise=0.5,
         entropy_weight=0,
     )
+
+    def with_robots(self, count: int) -> Self:
+        return self.changed({"curve.points": count})
+
+    def make_env(self, engine: str, seed: int) -> EightEnv:
+        return EightEnv(self.curve, seed, with_generator=True)
 
     def make_learner(self, engine: str, seed: int) -> Comparison:
         return Comparison(self.curve, self.ppo, seed)

@@ -1,14 +1,16 @@
 """What `skitter train` needs to know about a task."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 from pydantic import NonNegativeInt
 
 from hal.description import Robot
 from hal.errors import SkitterError
-from hal.settings import Settings
+from hal.settings import Settings, changed
 from sim_training.learners.learner import Learner
+from sim_training.tasks.environment import Environment
 
 
 class Task(Settings, ABC):
@@ -17,14 +19,29 @@ class Task(Settings, ABC):
     simulated_robot: ClassVar[str | None] = None
     """The robot whose worlds `env.world` describes, if the task has that setting."""
     course: str | None
-    """Where its policy is scored; None if it makes no policy for a robot."""
+    """Where its policy is scored; none if it makes no policy for a robot."""
     default_steps: NonNegativeInt
+    """The budget, unless --steps or --minutes gives another."""
 
     def for_robot(self, robot: Robot) -> "Task":
         """The task as it is for `--robot`."""
         if robot.name != self.simulated_robot:
             raise SkitterError(f"this task cannot be given the robot {robot.name}; walk takes any robot")
         return self
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with other settings, such as `{"env.rewards.tilt": -2}`."""
+        return changed(self, changes, type(self).__name__)
+
+    def with_robots(self, count: int) -> Self:
+        """The task with this many robots learning at once."""
+        if not hasattr(self, "env"):
+            raise SkitterError("this task's gait is scripted, so it has no environment to learn in")
+        return self.changed({"env.robots": count})
+
+    def make_env(self, engine: str, seed: int) -> Environment:
+        """The one that its learner acts in."""
+        return self.make_learner(engine, seed).env  # type: ignore[attr-defined]
 
     @abstractmethod
     def make_learner(self, engine: str, seed: int) -> Learner: ...

@@ -1,4 +1,4 @@
-"""`skitter train`."""
+"""`skitter train` and `skitter tasks`."""
 
 import math
 from pathlib import Path
@@ -9,9 +9,16 @@ import typer
 from hal.errors import SkitterError
 from tools.commands.options import ENGINES, Assignments, Servos
 
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin", metavar="FILE.py", help="Run your own file of reward terms or tasks; may be repeated."
+    ),
+]
+
 
 def train(
-    task: Annotated[str, typer.Argument(help="Such as joists; docs/training.md lists them all.")],
+    task: Annotated[str, typer.Argument(help="Such as joists; skitter tasks lists them all.")],
     out: Annotated[
         Path, typer.Option(help="The run's folder. If it holds a checkpoint, the run carries on.")
     ],
@@ -24,7 +31,16 @@ def train(
     robot: Annotated[
         str | None, typer.Option(help="For walk: a shipped robot, or a folder from skitter robot import.")
     ] = None,
+    start: Annotated[
+        str | None,
+        typer.Option("--from", metavar="POLICY", help="Fine-tune this policy file, or shipped policy."),
+    ] = None,
+    settings: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Changes to the settings, in TOML; see skitter tasks TASK."),
+    ] = None,
     assignments: Assignments = None,
+    plugins: Plugins = None,
     servos: Servos = None,
     trials: Annotated[int, typer.Option(min=0, help="Trials for the closing scorecard.")] = 20,
 ) -> None:
@@ -37,7 +53,9 @@ def train(
     if minutes is not None and not 0 < minutes < math.inf:
         raise SkitterError(f"--minutes must be more than 0, not {minutes:g}")
 
-    from policies.policy import Policy
+    from policies.policy import Policy, load_policy
+    from sim_training.fine_tuning import Donor
+    from sim_training.plugins import run_plugins
     from sim_training.run import Budget, Run
     from tools.evaluation.courses import find_course
     from tools.evaluation.display import describe, evaluate_with_progress
@@ -45,16 +63,53 @@ def train(
     from tools.identify.servo_file import as_assignments, owners_servos
     from tools.training import train_with_progress
 
+    loaded, donor = run_plugins(plugins or ()), Donor(load_policy(start)) if start else None
     fitted = as_assignments(servos, task) if servos else []
-    run = Run(out, task, engine, seed, [*fitted, *(assignments or ())], robot=robot)
+    run = Run(
+        out,
+        task,
+        engine,
+        seed,
+        [*fitted, *(assignments or ())],
+        robot=robot,
+        settings_file=settings,
+        plugins=loaded,
+        donor=donor,
+    )
+    course = find_course(run.task.course) if run.task.course else None
     budget = Budget(seconds=60 * minutes) if minutes else Budget(steps=steps or run.task.default_steps)
     train_with_progress(run, budget)
     written = run.export()
     typer.echo(f"Wrote {' and '.join(map(str, written))} after {run.steps:,} steps and {run.seconds:.0f} s.")
-    if trials and run.task.course:
+    if trials and course:
         policy = Policy(written[0])
         judge = "mujoco" if run.identity["engine"] == "pybullet" else "pybullet"
-        conditions = Conditions(
-            find_course(run.task.course), policy.top_command, judge, servos=owners_servos(servos, policy)
-        )
+        conditions = Conditions(course, policy.top_command, judge, servos=owners_servos(servos, policy))
         typer.echo(describe(evaluate_with_progress(policy, conditions, trials, seed=0)))
+
+
+def tasks(
+    task: Annotated[str | None, typer.Argument(help="Print this one's settings.")] = None,
+    robot: Annotated[str | None, typer.Option(help="As for train.")] = None,
+    assignments: Assignments = None,
+    plugins: Plugins = None,
+) -> None:
+    """List the tasks, or print one's settings as a file for train --settings.
+
+    Example: skitter tasks joists > joists.toml
+    """
+    if task is None and (robot or assignments):
+        raise SkitterError("name the task that --robot or --set is for")
+
+    from hal.description import load_robot
+    from hal.settings import override
+    from sim_training.plugins import run_plugins
+    from sim_training.tasks.catalogue import find_task
+    from tools.task_text import settings_file, task_list
+
+    run_plugins(plugins or ())
+    if task is None:
+        typer.echo(task_list())
+    else:
+        chosen = find_task(task).for_robot(load_robot(robot)) if robot else find_task(task)
+        typer.echo(settings_file(task, override(chosen, assignments or ())), nl=False)

@@ -1,0 +1,127 @@
+"""Start a run from an exported policy. Its file alone gives the actor's weights and its settings."""
+
+from typing import Any, Protocol, runtime_checkable
+
+import onnx
+import torch
+from onnx.numpy_helper import to_array
+from rsl_rl.modules import EmpiricalNormalization
+from torch import Tensor
+
+from hal.errors import SkitterError
+from hal.settings import changed, validate
+from policies.metadata import sensor_sizes
+from policies.policy import CHECK_TOLERANCE, Policy
+from sim_training.checkpoint import upgraded
+from sim_training.export import WholePolicy
+from sim_training.gaits.gait import Gait
+from sim_training.networks import Network
+from sim_training.tasks.task import Task
+
+_ACTOR_SHAPE = {"actor_layers", "lstm_size", "activation", "symmetric"}
+_PREFIX = "network."
+_SETTLED_COUNT = 10**12
+"""Readings that a restored normaliser claims to have seen, so that new ones do not shift it."""
+
+
+@runtime_checkable
+class Tunable(Protocol):
+    """A learner that can start from a policy."""
+
+    def start_from(self, donor: "Donor") -> None: ...
+
+
+class Donor:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self._training = policy.metadata.training
+        self._settings: dict[str, Any] = upgraded(self._training.get("settings") or {})
+        self._keeps_gait = True
+        if not self._settings:
+            raise self._error("it does not say how it was trained; give one that skitter train wrote")
+
+    def adapt(self, task_name: str, task: Task) -> Task:
+        """Its own task takes all of its settings. Another takes those of its gait and its actor's shape."""
+        source = f"--from {self.policy.path}"
+        if self._training.get("task") == task_name:
+            if plugins := self._training.get("plugins"):
+                source += f", trained with --plugin {' and '.join(plugins)}"
+            task = validate(type(task), self._settings, source)
+        else:
+            taken = {
+                name: {key: value for key, value in section.items() if name == "gait" or key in _ACTOR_SHAPE}
+                for name, section in self._settings.items()
+                if isinstance(section, dict) and getattr(task, name, None) is not None
+            }
+            try:
+                task = changed(task, taken, source)
+            except SkitterError:
+                raise self._foreign() from None
+        self._gait_settings = getattr(task, "gait", None)
+        gentler = {name: part.for_tuning() for name, part in task if hasattr(part, "for_tuning")}
+        return task.model_copy(update=gentler)
+
+    def start(self, learner: object, task: Task) -> None:
+        if not isinstance(learner, Tunable):
+            raise self._error("this task trains no policy's network, so it has nothing to fine-tune")
+        self._keeps_gait = getattr(task, "gait", None) == self._gait_settings
+        learner.start_from(self)
+
+    @torch.no_grad()
+    def load(self, gait: Gait, network: Network) -> None:
+        """Give `network` its weights. Unless the gait was changed, the two must then act as it does."""
+        if self._keeps_gait and gait.robot.name != self.policy.robot.name:
+            raise self._error(f"it is for {self.policy.robot.name}, and this task for {gait.robot.name}")
+        graph = onnx.load_from_string(self.policy.content).graph
+        constants = {part.name: part for part in graph.initializer}
+
+        def constant(name: str, like: Tensor) -> Tensor:
+            if name not in constants or tuple(constants[name].dims) != like.shape:
+                found = tuple(constants[name].dims) if name in constants else "missing"
+                raise self._error(
+                    f"its network does not fit this run's ({name} is {found}, not {tuple(like.shape)}); "
+                    f"use its own task, {self._training.get('task')}, and leave the actor's shape alone"
+                )
+            return torch.tensor(to_array(constants.pop(name)))
+
+        for name, parameter in network.named_parameters():
+            parameter.copy_(constant(_PREFIX + name, parameter))
+        for name, module in network.named_modules():
+            if isinstance(module, EmpiricalNormalization):
+                mean = f"{_PREFIX}{name}._mean"
+                module._mean.copy_(constant(mean, module._mean))
+                module._std.copy_(constant(_divisor_after(graph, mean), module._std) - module.eps)
+                module._var.copy_(module._std.square())
+                module.count.fill_(_SETTLED_COUNT)
+        if any(name.startswith(_PREFIX) and "weight" in name for name in constants):
+            raise self._error("its network has more layers than this run's; leave the actor's shape alone")
+        if self._keeps_gait and not self._acts_alike(WholePolicy(gait, network)):
+            raise self._foreign()
+
+    def _acts_alike(self, whole: WholePolicy) -> bool:
+        """A gait may read more than the policy does: zeros stand in for that."""
+        sizes = sensor_sizes(whole.gait.joints) | {"state": whole.gait.state_size + whole.network.memory_size}
+        if self.policy.state_size != sizes["state"]:
+            return False
+        for pair in self.policy.metadata.checks:
+            inputs = (pair.inputs.get(name, [0.0] * sizes[name]) for name in (*whole.gait.inputs, "state"))
+            targets, _ = whole(*(torch.tensor([values]) for values in inputs))
+            if not torch.allclose(
+                targets[0], torch.tensor(pair.outputs["joint_targets"]), atol=CHECK_TOLERANCE
+            ):
+                return False
+        return True
+
+    def _foreign(self) -> SkitterError:
+        return self._error(f"its gait is not this task's; it was trained by {self._training.get('task')}")
+
+    def _error(self, cause: str) -> SkitterError:
+        return SkitterError(f"--from {self.policy.path}: {cause}")
+
+
+def _divisor_after(graph: onnx.GraphProto, mean: str) -> str:
+    """The exporter folds a normaliser's spread into a constant that has no telling name."""
+    centred = {node.output[0] for node in graph.node if mean in node.input}
+    return next(
+        (node.input[1] for node in graph.node if node.op_type == "Div" and node.input[0] in centred), ""
+    )
