@@ -22,11 +22,15 @@ class SteeredGaitSettings(Settings):
     """Where each leg starts, and where zero action leads it."""
     action_scale: PositiveFloat = 0.5
     """rad for each unit of action."""
-    smoothing: float = Field(default=0.4, ge=0, lt=1)
-    """The share of the last target that is kept each tick."""
-    history: PositiveInt = 4
+    pull: float = Field(default=0.2, gt=0, le=1)
+    momentum: float = Field(default=0.45, ge=0, lt=1)
+    """Each tick, a target goes `pull` of the way to the action, and repeats `momentum` of its last step.
+
+    Strides pass through this filter, and jerks do not: speeding up the rotor is most of a servo's load.
+    """
+    history: int = Field(default=4, ge=2)
     """Ticks that the network sees one by one. It also sees means over the last seconds."""
-    clock_hz: NonNegativeFloat = 0.0
+    clock_hz: NonNegativeFloat = 1.5
 
 
 class SteeredGait(Gait):
@@ -92,8 +96,9 @@ class SteeredGait(Gait):
         moving = features[:, -4:-1].abs().sum(1, keepdim=True).sign()
 
         frame, kept = features[:, :size], (settings.history - 1) * size
-        last = frame[:, 6:] / self.scale[6:]
-        offset = last + (settings.action_scale * action[:, :-1] - last) * (moving * (1 - settings.smoothing))
+        last, before = frame[:, 6:] / 2, memory[:, 6:size] / 2
+        step = (last - before) * settings.momentum + (settings.action_scale * action[:, :-1] - last) * settings.pull
+        offset = last + step * moving
         means, newest = memory[:, kept:-1], torch.cat([frame, frame[:, :3], frame[:, 3:6].abs() * 2], dim=1)
         cycle = memory[:, -1:] + (1 + 0.3 * action[:, -1:]).clamp(0, 2) * (settings.clock_hz / self.rate_hz)
         memory = torch.cat(
