@@ -20,7 +20,7 @@ class SteeredGaitSettings(Settings):
     limits: CommandLimits = CommandLimits(vx=(-0.3, 0.5), vy=(-0.2, 0.2), yaw_rate=(-0.8, 0.8))
     leg_pose: tuple[float, float, float] = (0.0, -0.15, 0.55)
     """Where each leg starts, and where zero action leads it."""
-    action_scale: PositiveFloat = 0.5
+    action_scale: PositiveFloat = 0.6
     """rad for each unit of action."""
     pull: float = Field(default=0.2, gt=0, le=1)
     momentum: float = Field(default=0.45, ge=0, lt=1)
@@ -97,7 +97,9 @@ class SteeredGait(Gait):
 
         frame, kept = features[:, :size], (settings.history - 1) * size
         last, before = frame[:, 6:] / 2, memory[:, 6:size] / 2
-        step = (last - before) * settings.momentum + (settings.action_scale * action[:, :-1] - last) * settings.pull
+        step = (last - before) * settings.momentum + (
+            settings.action_scale * action[:, :-1] - last
+        ) * settings.pull
         offset = last + step * moving
         means, newest = memory[:, kept:-1], torch.cat([frame, frame[:, :3], frame[:, 3:6].abs() * 2], dim=1)
         cycle = memory[:, -1:] + (1 + 0.3 * action[:, -1:]).clamp(0, 2) * (settings.clock_hz / self.rate_hz)
