@@ -1,37 +1,43 @@
 """Where the legs are for given joint angles. All functions broadcast over leading axes."""
 
-from collections.abc import Iterator
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hal import rotations
 from hal.description import Robot
 
 _NUDGE = 1e-4
 _REACH_STEPS = 30
 
 
-def link_rotations(robot: Robot, angles: np.ndarray) -> Iterator[np.ndarray]:
-    """From each link's frame to the body's."""
-    angles = robot.link_angles(angles)
-    for index, leg in enumerate(robot.legs):
-        rotation = np.eye(3)
-        for depth, link in enumerate(leg):
-            turned = rotations.from_quaternion(rotations.turn(link.axis, angles[..., 3 * index + depth]))
-            yield (rotation := rotation @ link.rotation @ turned)
+@lru_cache(maxsize=8)
+def _rodrigues_terms(robot: Robot) -> np.ndarray:
+    """A link's rotation in its parent is the sum of these, times 1, its angle's sine and its versine."""
+    fixed = np.array([link.rotation for link in robot.links])
+    cross = np.array([np.cross(np.eye(3), link.axis) for link in robot.links])
+    return np.array([fixed, fixed @ cross, fixed @ cross @ cross])
+
+
+def link_rotations(robot: Robot, angles: np.ndarray) -> np.ndarray:
+    """From each link's frame to the body's: (..., joints, 3, 3)."""
+    fixed, by_sine, by_versine = _rodrigues_terms(robot)
+    angles = robot.link_angles(angles)[..., None, None].astype(float)
+    turns = fixed + by_sine * np.sin(angles) + by_versine * (1 - np.cos(angles))
+    for depth in (1, 2):
+        turns[..., depth::3, :, :] = turns[..., depth - 1 :: 3, :, :] @ turns[..., depth::3, :, :]
+    return turns
 
 
 def leg_points(robot: Robot, angles: np.ndarray, thigh_stretch: ArrayLike = 1.0) -> np.ndarray:
     """Each leg's three joints and the centre of its foot, in the body frame: (..., legs, 4, 3)."""
-    points = np.empty((*angles.shape[:-1], len(robot.legs), 4, 3))
-    points[..., 0, :] = [leg[0].origin for leg in robot.legs]
-    for index, (link, rotation) in enumerate(zip(robot.links, link_rotations(robot, angles), strict=True)):
-        leg, depth = divmod(index, 3)
-        stretch = np.asarray(thigh_stretch)[..., None] if depth == 1 else 1.0
-        points[..., leg, depth + 1, :] = points[..., leg, depth, :] + rotation @ link.end * stretch
-    return points
+    spans = np.empty((*angles.shape[:-1], len(robot.legs), 4, 3))
+    spans[..., 0, :] = [leg[0].origin for leg in robot.legs]
+    ends = np.einsum("...jab,jb->...ja", link_rotations(robot, angles), [link.end for link in robot.links])
+    spans[..., 1:, :] = ends.reshape(*spans.shape[:-2], 3, 3)
+    spans[..., 2, :] *= np.asarray(thigh_stretch)[..., None, None]
+    return spans.cumsum(axis=-2)
 
 
 def centre_of_mass(robot: Robot, pose: np.ndarray) -> np.ndarray:
@@ -87,7 +93,9 @@ def reach(robot: Robot, feet: np.ndarray, start: np.ndarray) -> np.ndarray:
         turns = np.linalg.solve(
             jacobians.swapaxes(-1, -2) @ jacobians + damping, jacobians.swapaxes(-1, -2) @ miss[..., None]
         )
-        angles = robot.confine(angles + turns.reshape(angles.shape).clip(-0.3, 0.3))
+        before, angles = angles, robot.confine(angles + turns.reshape(angles.shape).clip(-0.3, 0.3))
+        if np.abs(angles - before).max() < _NUDGE:
+            break
     return angles
 
 

@@ -77,13 +77,13 @@ def _read_robot(robot: Element) -> tuple[Trunk, tuple[Leg, ...]]:
     joints = robot.findall("joint")
 
     def moved_by(joint: Element) -> Element:
-        name = _child(joint, "child").get("link")
+        name = child(joint, "child").get("link")
         if name not in links:
             raise ValueError(f"joint {joint.get('name')!r} moves {name!r}, which is not a link")
         return links[name]
 
     def joints_on(link: Element) -> list[Element]:
-        return [joint for joint in joints if _child(joint, "parent").get("link") == link.get("name")]
+        return [joint for joint in joints if child(joint, "parent").get("link") == link.get("name")]
 
     def read_leg(hip: Element) -> Leg:
         chain = [hip]
@@ -91,63 +91,67 @@ def _read_robot(robot: Element) -> tuple[Trunk, tuple[Leg, ...]]:
             chain += following
         if [joint.get("type") for joint in chain] != ["revolute"] * 3:
             raise ValueError(f"the leg at {hip.get('name')!r} is not a chain of three revolute joints")
-        ends = [*chain[1:], _child(moved_by(chain[2]), "collision/geometry/sphere/../..")]
+        ends = [*chain[1:], child(moved_by(chain[2]), "collision/geometry/sphere/../..")]
         first, second, third = (_read_link(j, moved_by(j), end) for j, end in zip(chain, ends, strict=True))
         return first, second, third
 
     roots = [link for link in links.values() if link not in map(moved_by, joints)]
     if len(roots) != 1:
         raise ValueError(f"expected one root link, found {len(roots)}")
-    trunk = Trunk(_read_inertia(roots[0]), _numbers(roots[0], "collision/geometry/box", "size", 3))
+    trunk = Trunk(read_inertia(roots[0]), numbers(roots[0], "collision/geometry/box", "size", 3))
     return trunk, tuple(read_leg(hip) for hip in joints_on(roots[0]))
 
 
 def _read_link(joint: Element, link: Element, end: Element) -> Link:
-    axis = _numbers(joint, "axis", "xyz", 3)
+    axis = numbers(joint, "axis", "xyz", 3)
     limits = (_number(joint, "limit", name) for name in ("lower", "upper", "effort", "velocity"))
     lower, upper, effort, velocity = limits
     return Link(
         joint.get("name", ""),
-        *_frame(joint),
+        *frame(joint),
         axis=axis / np.linalg.norm(axis),
         lower=lower,
         upper=upper,
         stall_torque=effort,
         top_speed=velocity,
-        inertia=_read_inertia(link),
-        end=_frame(end)[0],
+        inertia=read_inertia(link),
+        end=frame(end)[0],
         radius=_number(link, "collision/geometry/cylinder", "radius"),
     )
 
 
-def _read_inertia(link: Element) -> Inertia:
-    centre, axes = _frame(_child(link, "inertial"))
+def read_inertia(link: Element) -> Inertia:
+    centre, axes = frame(child(link, "inertial"))
     names = [["ixx", "ixy", "ixz"], ["ixy", "iyy", "iyz"], ["ixz", "iyz", "izz"]]
     tensor = np.array([[_number(link, "inertial/inertia", name) for name in row] for row in names])
     return Inertia(_number(link, "inertial/mass", "value"), centre, axes @ tensor @ axes.T)
 
 
-def _frame(element: Element) -> tuple[np.ndarray, np.ndarray]:
+def frame(element: Element) -> tuple[np.ndarray, np.ndarray]:
     xyz, rpy = (
-        np.zeros(3) if element.find(f"origin[@{name}]") is None else _numbers(element, "origin", name, 3)
+        np.zeros(3) if element.find(f"origin[@{name}]") is None else numbers(element, "origin", name, 3)
         for name in ("xyz", "rpy")
     )
     return xyz, rotations.from_euler(*rpy)
 
 
-def _child(element: Element, path: str) -> Element:
+def child(element: Element, path: str) -> Element:
     found = element.find(path)
     if found is None:
         raise ValueError(f"{element.tag} {element.get('name')!r} has no {path.rstrip('./')}")
     return found
 
 
-def _numbers(element: Element, path: str, attribute: str, count: int) -> np.ndarray:
-    values = np.array(_child(element, path).get(attribute, "").split(), float)
+def numbers(element: Element, path: str, attribute: str, count: int) -> np.ndarray:
+    words = child(element, path).get(attribute, "").split()
+    try:
+        values = np.array(words, float)
+    except ValueError:
+        values = np.empty(0)
     if len(values) != count or not np.isfinite(values).all():
         raise ValueError(f"{element.tag} {element.get('name')!r}: {path} {attribute} needs {count} number(s)")
     return values
 
 
 def _number(element: Element, path: str, attribute: str) -> float:
-    return float(_numbers(element, path, attribute, 1)[0])
+    return float(numbers(element, path, attribute, 1)[0])

@@ -15,14 +15,15 @@ from tools.commands import (
     recordings,
     reproduce,
     rig,
+    robot,
     run,
     train,
 )
 
 EXTRA_THAT_SUPPLIES = {
     "RPi": "pi",
-    **dict.fromkeys(["matplotlib", "mujoco", "numba", "llvmlite", "PIL", "pybullet"], "sim"),
     **dict.fromkeys(["gymnasium", "onnx", "onnxscript", "rsl_rl", "tensordict", "tomlkit", "torch"], "train"),
+    **dict.fromkeys(["matplotlib", "mujoco", "numba", "llvmlite", "PIL", "pybullet", "trimesh"], "sim"),
 }
 
 app = typer.Typer(
@@ -39,6 +40,7 @@ app.command()(evaluate.evaluate)
 app.command()(reproduce.reproduce)
 app.command()(bring_up.doctor)
 app.command()(bring_up.calibrate)
+app.add_typer(robot.app, name="robot")
 app.add_typer(policy.app, name="policy")
 app.command()(run.run)
 app.command()(run.release)
