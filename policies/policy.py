@@ -197,6 +197,10 @@ def _gist(error: Exception) -> str:
     return " ".join(str(error).split(" : ")[-1].split())
 
 
+def untrained(robot: Robot) -> PolicyError:
+    return PolicyError(f"no policy is shipped for {robot.name}; give --policy one from skitter train walk")
+
+
 def shipped_policies(robot_name: str) -> dict[str, Path]:
     return {path.stem: path for path in sorted((SHIPPED_FOLDER / robot_name).glob("*.onnx"))}
 
@@ -208,6 +212,8 @@ def load_policy(source: str | Path, robot: Robot | None = None) -> Policy:
         shipped: dict[str, Path] = {}
         for name in reversed([robot.name] if robot else robot_names()):
             shipped |= shipped_policies(name)
+        if robot and not shipped:
+            raise untrained(robot)
         if path.name not in shipped:
             raise PolicyError(f"{source}: no such file, and the shipped policies are {', '.join(shipped)}")
         path = shipped[path.name]

@@ -4,7 +4,8 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from policies.policy import Policy
+from hal.description import load_robot
+from policies.policy import Policy, load_policy, untrained
 from sim_training.physics.quiet_pybullet import pybullet
 from sim_training.physics.table import Table
 from tools.evaluation.trial import Conditions, run_trial
@@ -16,6 +17,19 @@ DEMOS = {
 }
 """A policy, its course, and what there is to see."""
 _ANIMATED_SECONDS = 6
+
+
+def choose_demo(robot_source: str | None, policy_source: str | None) -> tuple[Policy, str, str]:
+    """As in `DEMOS`. A policy of the user's is shown on the course that its training was scored on."""
+    if policy_source:
+        policy = load_policy(policy_source, load_robot(robot_source) if robot_source else None)
+        course = policy.metadata.training.get("settings", {}).get("course") or "flat"
+        return policy, course, f"{policy.robot.name} on {course}"
+    robot = load_robot(robot_source or "spiderpi")
+    if robot.description:
+        raise untrained(robot)
+    name, course, sight = DEMOS[robot.name]
+    return load_policy(name, robot), course, sight
 
 
 class _Window:

@@ -10,7 +10,7 @@ import numpy as np
 
 from controller.recording import Segment
 from controller.recording_format import POLICY, TICK, Message
-from hal.description import load_robot
+from hal.description import load_robot, robot_names
 from hal.errors import SkitterError
 from policies.policy import CHECK_TOLERANCE, Policy, load_policy
 
@@ -50,7 +50,10 @@ class Replay:
 def replay_log(segments: Sequence[Segment], substitute: str | None = None) -> Replay:
     result = Replay()
     robot = segments[0].header.get("robot")
-    other = load_policy(substitute, load_robot(robot) if robot else None) if substitute else None
+    shipped = load_robot(robot) if robot in robot_names() else None
+    other = load_policy(substitute, shipped) if substitute else None
+    if other and robot and other.robot.name != robot:
+        raise SkitterError(f"{substitute}: made for the robot {other.robot.name!r}, not for {robot}")
     tick: Message = {}
     stored: dict[str, Policy] = {}
     policy, memory = other, other.initial_state() if other else np.zeros(0)

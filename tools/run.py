@@ -22,15 +22,17 @@ from controller.scheduler import Scheduler
 from controller.server import Server, listen
 from controller.status import Tick
 from controller.wiring import connect
+from hal.boards import no_drivers
 from hal.calibration import Calibration, load_calibration
 from hal.clock import Clock, RealClock
 from hal.description import Robot, load_robot
 from hal.devices import Devices
 from hal.mock import emulate
 from hal.settings import Settings
+from policies.policy import load_policy, untrained
 from tools.policy_store import chosen_policy
 
-__all__ = ["operate", "read_config", "release_servos", "run_controller"]
+__all__ = ["operate", "own_robot", "read_config", "release_servos", "run_controller"]
 
 SIT_DOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
@@ -49,9 +51,28 @@ def _start_file() -> Path | None:
     return Path(folder, "start.json") if folder else None
 
 
-def run_controller(config: Config, hal: str, chosen_socket: Path | None, dry_run: bool) -> None:
-    robot, clock = load_robot(config.robot), RealClock()
+def own_robot(robot_source: str | None, policy_source: str | None) -> Robot | None:
+    """The user's own robot, if the options give one: as its folder, or inside a policy file."""
+    if robot_source:
+        robot = load_robot(robot_source)
+    elif policy_source and Path(policy_source).is_file():
+        robot = load_policy(policy_source).robot
+    else:
+        return None
+    return robot if robot.description else None
+
+
+def run_controller(
+    config: Config, hal: str, chosen_socket: Path | None, dry_run: bool, own: Robot | None = None
+) -> None:
+    """`own` takes the place of the config's robot."""
+    robot, clock = own or load_robot(config.robot), RealClock()
+    if own and hal == "hardware":
+        raise no_drivers(own.name)
+    if own and not config.policy:
+        raise untrained(own)
     policy = chosen_policy(robot, config)
+    robot = robot.carrying(policy.metadata.payload)
     Scheduler(robot, policy, simulated=hal != "hardware")  # Its refusals come before any port is opened.
     blank = Calibration.blank(robot)
     calibration = load_calibration(config.calibration_file, robot) if hal == "hardware" else blank

@@ -9,9 +9,11 @@ from sim_training.tasks.joists import JOISTS
 from sim_training.tasks.pmtg import PMTG
 from sim_training.tasks.task import Task
 from sim_training.tasks.tripod import TRIPOD
+from sim_training.tasks.walk import WALK
 
 TASKS: dict[str, Task] = {
     "attic": ATTIC,
+    "walk": WALK,
     "joists": JOISTS,
     "tripod": TRIPOD,
     "figure-eight": FIGURE_EIGHT,

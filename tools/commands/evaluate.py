@@ -2,12 +2,14 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hal.errors import SkitterError
+from hal.settings import validate
 from tools.commands.options import ENGINES, AsJson, Seed, Servos, Trials
 
 if TYPE_CHECKING:
@@ -26,6 +28,9 @@ def evaluate(
         str | None, typer.Option(metavar="VX,VY,YAW", help="m/s, m/s, rad/s. Default: its top forward speed.")
     ] = None,
     payload: Annotated[float | None, typer.Option(metavar="KG", help="In place of a drawn one.")] = None,
+    payload_at: Annotated[
+        str | None, typer.Option(metavar="X,Y,Z", help="Of --payload: metres from the middle of the trunk.")
+    ] = None,
     board: Annotated[
         str | None, typer.Option(help="To emulate: pi4 (the default), pi4-old or pi5 on a SpiderPi.")
     ] = None,
@@ -50,6 +55,7 @@ def evaluate(
 
     Example: skitter evaluate joists --course joists-2x4 --engine mujoco
     """
+    from hal.description import Payload
     from policies.metadata import Command
     from policies.policy import load_policy
     from tools.evaluation.courses import find_course
@@ -59,8 +65,10 @@ def evaluate(
 
     if plot and not stress:
         raise SkitterError("--plot goes with --stress")
+    if payload_at and payload is None:
+        raise SkitterError("--payload-at goes with --payload")
     loaded = load_policy(policy)
-    asked = loaded.top_command if command is None else Command(*_three_numbers(command))
+    asked = loaded.top_command if command is None else Command(*_three_numbers("--command", command))
     conditions = Conditions(
         find_course(course, spacing, angle),
         asked,
@@ -69,6 +77,11 @@ def evaluate(
         board,
         servos=owners_servos(servos, loaded),
     )
+    if payload_at:
+        placed = {"mass": payload, "position": _three_numbers("--payload-at", payload_at)}
+        conditions = replace(conditions, payload=0.0, carried=validate(Payload, placed, "--payload-at"))
+    elif (load := loaded.metadata.payload).mass:
+        typer.echo(f"It carries {load.mass:g} kg at {load.position}, as it did in training.", err=True)
     if stress:
         _stress(
             loaded, conditions, trials or 4, seed, plot or Path(f"{loaded.name}-{course}-stress.png"), as_json
@@ -98,7 +111,12 @@ def _stress(
 
 
 def demo(
-    robot: Annotated[str, typer.Option(help="spiderpi or minipupper2.")] = "spiderpi",
+    robot: Annotated[
+        str | None, typer.Option(help="spiderpi or minipupper2. Default: the policy's, or spiderpi.")
+    ] = None,
+    policy: Annotated[
+        str | None, typer.Option(help="Another policy to watch, such as one for your own robot.")
+    ] = None,
     out: Annotated[Path, typer.Option(help="Where to write the animation.")] = Path("demo.gif"),
     view: Annotated[
         bool, typer.Option("--view", help="Also show the first trial live, in a window.")
@@ -106,29 +124,26 @@ def demo(
     trials: Trials = 4,
     seed: Seed = 0,
 ) -> None:
-    """Watch a shipped policy cross joists or rough ground in PyBullet, through the real controller.
+    """Watch a policy cross joists or rough ground in PyBullet, through the real controller.
 
     Example: skitter demo --robot minipupper2 --view
     """
-    from hal.description import load_robot
-    from policies.policy import load_policy
-    from tools.demo import DEMOS, show_first_trial
+    from tools.demo import choose_demo, show_first_trial
     from tools.evaluation.courses import find_course
     from tools.evaluation.display import describe, evaluate_with_progress
     from tools.evaluation.trial import Conditions
 
-    name, course, sight = DEMOS[load_robot(robot).name]
-    policy = load_policy(name, load_robot(robot))
-    conditions = Conditions(find_course(course), policy.top_command)
+    shown, course, sight = choose_demo(robot, policy)
+    conditions = Conditions(find_course(course), shown.top_command)
     typer.echo(f"Walking a simulated {sight}, and drawing it...", err=True)
-    show_first_trial(policy, conditions, seed, out, view)
-    typer.echo(describe(evaluate_with_progress(policy, conditions, trials, seed)))
+    show_first_trial(shown, conditions, seed, out, view)
+    typer.echo(describe(evaluate_with_progress(shown, conditions, trials, seed)))
     typer.echo(f"Wrote {out}.")
 
 
-def _three_numbers(text: str) -> tuple[float, float, float]:
+def _three_numbers(option: str, text: str) -> tuple[float, float, float]:
     try:
-        vx, vy, yaw_rate = map(float, text.split(","))
+        first, second, third = map(float, text.split(","))
     except ValueError:
-        raise SkitterError(f"--command takes three numbers, such as 0.1,0,0; not {text!r}") from None
-    return vx, vy, yaw_rate
+        raise SkitterError(f"{option} takes three numbers, such as 0.1,0,0; not {text!r}") from None
+    return first, second, third

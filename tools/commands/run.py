@@ -26,7 +26,10 @@ ConfigOption = Annotated[
 
 def run(
     hal: HalOption = Hal.HARDWARE,
-    robot: RobotOption = None,
+    robot: Annotated[
+        str | None,
+        typer.Option(help="Default: the config's, or spiderpi. Your own is a folder, or is in --policy."),
+    ] = None,
     config: ConfigOption = None,
     socket: Socket = None,
     policy: Annotated[
@@ -41,9 +44,11 @@ def run(
 
     Example: skitter run --hal sim
     """
-    from tools.run import read_config, run_controller
+    from tools.run import own_robot, read_config, run_controller
 
-    run_controller(read_config(config, robot=robot, policy=policy), hal.value, socket, dry_run)
+    own = own_robot(robot, policy)
+    settings = read_config(config, robot=None if own else robot, policy=policy)
+    run_controller(settings, hal.value, socket, dry_run, own)
 
 
 def release(hal: HalOption = Hal.HARDWARE, robot: RobotOption = None, config: ConfigOption = None) -> None:

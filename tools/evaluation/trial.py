@@ -14,7 +14,7 @@ from controller.status import State, Tick
 from controller.wiring import connect
 from hal.boards import choose_board
 from hal.clock import VirtualClock
-from hal.description import ServoFigures
+from hal.description import Payload, ServoFigures
 from hal.errors import SkitterError
 from hal.mock import Emulation, emulate
 from policies.metadata import Command
@@ -43,6 +43,8 @@ class Conditions:
     servos: ServoFigures | None = None
     """None is the description's."""
     strain: Strain = field(default_factory=Strain)
+    carried: Payload | None = None
+    """Besides `payload`. None is what the policy was trained to carry."""
 
     def __post_init__(self) -> None:
         engine_class(self.engine)
@@ -120,8 +122,11 @@ def run_trial(
     watch: Callable[[float, Table], None] | None = None,
 ) -> Walk:
     """A seed and number give the same world in every engine. `watch` sees the time and table each tick."""
-    robot, clock, command = policy.robot, VirtualClock(), conditions.command
-    config = Config(robot=robot.name, board=choose_board(robot.name, conditions.board))
+    robot = policy.robot.carrying(conditions.carried or policy.metadata.payload)
+    clock, command = VirtualClock(), conditions.command
+    config = Config().model_copy(
+        update={"robot": robot.name, "board": choose_board(robot.name, conditions.board)}
+    )
     world_seed, device_seed = np.random.SeedSequence([seed, number]).generate_state(2).tolist()
     # Whichever way it is told to go, the joists lie in its path.
     facing = -math.atan2(command.vy, command.vx)

@@ -1,0 +1,148 @@
+"""Walk blind and on command, on level and rough ground. Its defaults follow from any robot's description."""
+
+import hashlib
+import math
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from hal import kinematics
+from hal.description import Description, Robot, build_robot, load_robot
+from sim_training.gaits.stepping import SteppingGait, SteppingSettings, opposite_legs
+from sim_training.learners.ppo import PpoSettings, WalkingPpo
+from sim_training.physics.engine import GRAVITY
+from sim_training.tasks.commands import CommandSettings
+from sim_training.tasks.rewards import Outcome, needless_load, term
+from sim_training.tasks.sensors import SensorSpans
+from sim_training.tasks.task import Task
+from sim_training.tasks.walking import WalkingEnv, WalkingSettings
+from sim_training.worlds import THESIS_ROUGHNESS, WorldSpans, training_spans
+
+_MINI_PUPPER = load_robot("minipupper2")
+
+
+@term
+def braked_load(outcome: Outcome) -> Tensor:
+    """`needless_load`, but not of `regulated` servos: their model's torque chatters, whatever the gait."""
+    return needless_load(outcome) * (1 - outcome.truth.table.regulated)
+
+
+class Walk(Task):
+    course: str | None = "flat"
+    robot: str
+    """A shipped robot's name, or that of the user's own and a digest of `description`."""
+    description: Description | None = None
+    gait: SteppingSettings
+    simulated_robot = _MINI_PUPPER.name
+    env: WalkingSettings
+    ppo: PpoSettings
+
+    def for_robot(self, robot: Robot) -> "Walk":
+        return self if self.robot == _label(robot) else walk_task(robot)
+
+    def make_learner(self, engine: str, seed: int) -> WalkingPpo:
+        robot = (
+            build_robot(self.description, Path(self.robot)) if self.description else load_robot(self.robot)
+        )
+        gait = SteppingGait(robot, self.gait, self.env.payload)
+        return WalkingPpo(WalkingEnv(gait, self.env, engine, seed), self.ppo)
+
+
+def walk_task(robot: Robot) -> Walk:
+    gait = _fitted_gait(robot)
+    if robot.name == _MINI_PUPPER.name:
+        gait = gait.model_copy(update={"pace": 0.3, "splay": 0.015, "spread": 0.018, "rise": 0.005})
+    feet = kinematics.leg_points(robot, robot.pose("stand"))[:, 3]
+    return Walk(
+        default_steps=8_000_000,
+        robot=_label(robot),
+        description=robot.description,
+        gait=gait,
+        env=WalkingSettings(
+            max_heading_error=math.pi / 2,
+            write_delay=(0.001, 0.008),
+            push_speed=gait.pace / 2,
+            world=_worlds(robot),
+            sensors=SensorSpans(gyro_noise=0.4),
+            commands=CommandSettings(top_share=0.4, zero_share=(0.12, 0.6, 0.55), overreach=1.15),
+            rewards={
+                "alive": 4.0,
+                "velocity_error": -4.0,
+                "turning_away": -1.0,
+                "heading_error": -2.0,
+                "tilt": -10.0,
+                "near_fall": -20.0,
+                "fall": -5.0,
+                "spin": -0.2 * gait.period**2,
+                "collision": -1.0,
+                "airborne": -1.0,
+                "braked_load": -12 / len(robot.links),
+                "action_rate": -0.01,
+                "action_size": -0.01,
+            },
+        ),
+        ppo=PpoSettings(
+            actor_layers=(64, 64),
+            critic_layers=(128, 64),
+            activation="hardswish",
+            cooling=0.4,
+            symmetric=_is_symmetric(feet),
+            discount=0.97,
+            reward_baseline=2 / gait.rate_hz,
+            reward_scale=3,
+            initial_noise=0.5,
+            entropy_weight=0.001,
+        ),
+    )
+
+
+def _label(robot: Robot) -> str:
+    if not robot.description:
+        return robot.name
+    return f"{robot.name} {hashlib.sha256(robot.description.model_dump_json().encode()).hexdigest()[:8]}"
+
+
+def _fitted_gait(robot: Robot) -> SteppingSettings:
+    """A leg swings like a pendulum of its height, unless the servos are too slow for that."""
+    stand = robot.pose("stand")
+    height, feet = float(kinematics.body_height(robot, stand)), kinematics.leg_points(robot, stand)[:, 3]
+    speeds = np.reshape([link.top_speed for link in robot.links], (-1, 3, 1))
+    turns = np.abs(np.linalg.pinv(kinematics.foot_jacobians(robot, stand)))
+    forward, _, upward = np.mean(robot.settings.servo.speed_share) / (turns / speeds).max(axis=(0, 1))
+    pace = min(0.5 * forward, 0.35 * math.sqrt(GRAVITY * height))
+    lift = 0.3 * min(height, 0.2)
+    return SteppingSettings(
+        rate_hz=max(robot.settings.rates_hz),
+        pace=round(pace, 2),
+        turn_rate=round(min(0.6 * pace / np.linalg.norm(feet[:, :2], axis=1).max(), 0.8), 1),
+        period=round(max(3 * math.sqrt(height / GRAVITY), 4 * lift / upward), 2),
+        lift=round(lift, 3),
+        reach=round(0.12 * height, 3),
+    )
+
+
+def _worlds(robot: Robot) -> WorldSpans:
+    spans, height = training_spans(robot), float(kinematics.body_height(robot, robot.pose("stand")))
+    roughest = min(1.25 * THESIS_ROUGHNESS, 0.42 * height)
+    weakest, strongest = spans.servo.torque_share
+    changes = {
+        "link_mass": (0.8, 1.2),
+        "roughness": (roughest / 2, roughest),
+        "rough_share": 0.6,
+        # A gait that has met only one kind of servo falls on the other.
+        "regulated_share": 0.5,
+        # Most falls begin with a joint that gives way, so a gait has to keep torque in hand.
+        "servo": spans.servo.model_copy(update={"torque_share": (0.85 * weakest, strongest)}),
+    }
+    return spans.model_copy(update=changes)
+
+
+def _is_symmetric(feet: np.ndarray) -> bool:
+    centred = feet - feet.mean(axis=0)
+    return bool(
+        np.abs(centred[opposite_legs(feet)] * (1, -1, 1) - centred).max() < 0.05 * np.abs(centred).max()
+    )
+
+
+WALK = walk_task(_MINI_PUPPER)
