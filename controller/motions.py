@@ -16,6 +16,8 @@ MIN_RAMP_TIME = 0.5
 BLOCKED_ERROR = 0.2
 BLOCKED_TRAVEL = 0.015
 """A joint that moved less than this between two readings is not getting anywhere."""
+OVERLOADED_ERROR = 0.3
+"""A joint that trails a slow ramp by this much is at full current, even if it creeps on."""
 PUSH_TRIES = 3
 PUSH_PAUSE = 0.3
 GENTLE_ERROR = 0.04
@@ -80,7 +82,8 @@ class Ramp:
     def observe(self, joint: int, angle: float) -> None:
         error = self._targets[joint] - angle
         travel, self._last_angles[joint] = abs(angle - self._last_angles[joint]), angle
-        if abs(error) > BLOCKED_ERROR and travel < BLOCKED_TRAVEL and not self.entry_time:
+        tolerated = BLOCKED_ERROR if travel < BLOCKED_TRAVEL else OVERLOADED_ERROR
+        if abs(error) > tolerated and not self.entry_time:
             self._targets[joint] = angle + math.copysign(GENTLE_ERROR, error)
             self._pauses[joint], self._speeds[joint] = PUSH_PAUSE, RAMP_SPEED
             self._tries[joint] += 1

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from controller.motions import Hold
+from controller.motions import Hold, Ramp
+from hal.description import load_robot
 
 
 @pytest.mark.parametrize(("error", "gives"), [(0.06, 0), (0.1, 3), (0.25, 10)])
@@ -13,3 +14,12 @@ def test_a_held_joint_gives_way_a_few_times_unless_it_is_overpowered(error, give
         if (sent := hold.step(0.0)) is not None:
             target = sent[0]
     assert target == pytest.approx(gives * (error - 0.04))
+
+
+@pytest.mark.parametrize(("lag", "backs_off"), [(0.25, False), (0.35, True)])
+def test_a_joint_that_creeps_far_behind_a_ramp_is_given_a_rest(lag, backs_off):
+    robot = load_robot("spiderpi")
+    ramp = Ramp(robot, robot.pose("stand"))
+    before = ramp.step(0.5)[1]
+    ramp.observe(1, before - lag)
+    assert (ramp.step(0.04)[1] < before) == backs_off

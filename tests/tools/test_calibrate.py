@@ -288,7 +288,7 @@ def test_once_calibrated_it_walks_as_a_healthy_robot_does(tmp_path, monkeypatch,
     """With SKITTER_TEST_TRIALS, whole trials, each calibrated by a hand that misses by up to 2 degrees."""
     trials = int(os.environ.get("SKITTER_TEST_TRIALS", 0))
     policy, course = load_policy(policy), find_course(course)
-    course, faults = course if trials else replace(course, seconds=2), MISTAKES[policy.robot.name]
+    course, faults = course if trials else replace(course, seconds=4), MISTAKES[policy.robot.name]
     conditions = trial.Conditions(course, policy.top_command, board=board)
 
     def score(number, faults, calibration):
