@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,37 +30,12 @@ class Engine(ABC):
         self.robot = robot
         self.count = count
         self.step_time = step_time or robot.settings.physics_step
-        self.table = table = Table(count, len(robot.links))
-        for name, span in robot.settings.servo:
-            getattr(table, name)[:] = sum(span) / 2
-        for view in (table.friction, table.stiffness, table.thigh_stretch, table.supply, table.joist_spacing):
-            view[:] = 1
-        table.torque_share[:] = table.speed_share[:] = table.link_mass[:] = table.joist_normal[:, 0] = 1
-        table.strength[:], table.ramp_from_measured[:] = 1, 0
+        self.table = standard_table(robot, count)
 
     def reset(self, ids: np.ndarray, pose: np.ndarray, yaw: ArrayLike = 0.0, powered: bool = True) -> None:
         """Put robots at rest on the floor at the origin, in worlds as the table now describes them."""
-        table = self.table
-        first_state, first_joint = rows.POSITION, rows.FIRST_JOINT
-        given = table.trim[ids], table.link_mass[ids], table.strength[ids]
-        table.values[first_state:first_joint, ids] = table.values[first_joint:, ids] = 0
-        table.trim[ids], table.link_mass[ids], table.strength[ids] = given
-        table.angle[ids] = table.set_point[ids] = table.goal[ids] = pose + table.trim[ids]
-        table.powered[ids] = powered
-        table.wait[ids] = servo.NEVER
-        table.orientation[ids] = rotations.turn((0, 0, 1), yaw)
-        heights = _resting_heights(self.robot, tuple(pose))
-        table.position[ids, 2] = np.interp(table.thigh_stretch[ids], _STRETCHES, heights)
-        if table.roughness[ids].any():
-            table.position[ids, 2] += self._lift_onto_rough(ids, pose)
+        stand(self.table, self.robot, ids, pose, yaw, powered)
         self.rebuild(ids)
-
-    def _lift_onto_rough(self, ids: np.ndarray, pose: np.ndarray) -> np.ndarray:
-        """How far the level robots must rise for their lowest part to rest on the ground."""
-        table, points = self.table, _underside(self.robot, tuple(pose))
-        x, y, z = (rotations.from_quaternion(table.orientation[ids]) @ points.T).swapaxes(0, 1)
-        ground = rough.surface(x, y, table.rough_seed[ids, None], table.roughness[ids, None])[0]
-        return (ground - z).max(axis=1) + points[:, 2].min()
 
     def move(self, targets: ArrayLike, delay: ArrayLike, ramp: ArrayLike, which: tuple = np.s_[:, :]) -> None:
         """Send timed set points, as the servos read angles. `which` picks robots and joints.
@@ -67,10 +43,8 @@ class Engine(ABC):
         Each servo hears its move after `delay` plus its own delay, switches on, and ramps for `ramp`
         seconds. A move that it has not yet heard is replaced.
         """
-        table = self.table
-        table.next_goal[which] = table.trim[which] + targets
-        table.next_ramp[which] = ramp
-        table.wait[which] = np.broadcast_to(table.delay[:, None], table.wait.shape)[which] + delay
+        own_delay = np.broadcast_to(self.table.delay[:, None], self.table.wait.shape)[which]
+        send_moves(self.table, targets, own_delay + delay, ramp, which)
 
     def release(self, which: tuple = np.s_[:, :]) -> None:
         """Let servos go limp."""
@@ -83,10 +57,7 @@ class Engine(ABC):
 
     def diverged(self) -> np.ndarray:
         """Which robots hold numbers that mean nothing. They stay so, harming no other, until reset."""
-        table = self.table
-        trunk = table.values[rows.POSITION : rows.TRUNK_FORCE]
-        size = sum(np.abs(part).sum(axis=0) for part in (trunk, table.speed.T, table.next_goal.T))
-        return ~(np.asarray(size) < _SANE_SIZE)
+        return diverged(self.table)
 
     def locate_feet(self) -> None:
         """Bring `table.foot_position` up to date."""
@@ -109,6 +80,57 @@ class Engine(ABC):
 
     def close(self) -> None:  # noqa: B027 - most engines hold nothing but memory
         """Free what the engine holds outside Python."""
+
+
+def standard_table(robot: Robot, count: int) -> Table:
+    """Mid-range servos and a bare floor."""
+    table = Table(count, len(robot.links))
+    for name, span in robot.settings.servo:
+        getattr(table, name)[:] = sum(span) / 2
+    for view in (table.friction, table.stiffness, table.thigh_stretch, table.supply, table.joist_spacing):
+        view[:] = 1
+    table.torque_share[:] = table.speed_share[:] = table.link_mass[:] = table.joist_normal[:, 0] = 1
+    table.strength[:], table.ramp_from_measured[:] = 1, 0
+    return table
+
+
+def stand(
+    table: Table, robot: Robot, ids: np.ndarray, pose: np.ndarray, yaw: ArrayLike = 0.0, powered: bool = True
+) -> None:
+    """Write the state of robots at rest on their ground at the origin."""
+    first_state, first_joint = rows.POSITION, rows.FIRST_JOINT
+    given = table.trim[ids], table.link_mass[ids], table.strength[ids]
+    table.values[first_state:first_joint, ids] = table.values[first_joint:, ids] = 0
+    table.trim[ids], table.link_mass[ids], table.strength[ids] = given
+    table.angle[ids] = table.set_point[ids] = table.goal[ids] = pose + table.trim[ids]
+    table.powered[ids] = powered
+    table.wait[ids] = servo.NEVER
+    table.orientation[ids] = rotations.turn((0, 0, 1), yaw)
+    heights = _resting_heights(robot, tuple(pose))
+    table.position[ids, 2] = np.interp(table.thigh_stretch[ids], _STRETCHES, heights)
+    if table.roughness[ids].any():
+        table.position[ids, 2] += _lift_onto_rough(table, robot, ids, pose)
+
+
+def send_moves(table: Any, targets: Any, wait: Any, ramp: Any, which: Any = ...) -> None:
+    """For a table of arrays or of tensors. `wait` includes the servo's own delay."""
+    table.next_goal[which] = table.trim[which] + targets
+    table.next_ramp[which] = ramp
+    table.wait[which] = wait
+
+
+def diverged(table: Any) -> Any:
+    """For a table of arrays or of tensors."""
+    trunk = table.values[rows.POSITION : rows.TRUNK_FORCE]
+    return ~(abs(trunk).sum(0) + (abs(table.speed) + abs(table.next_goal)).sum(1) < _SANE_SIZE)
+
+
+def _lift_onto_rough(table: Table, robot: Robot, ids: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """How far the level robots must rise for their lowest part to rest on the ground."""
+    points = _underside(robot, tuple(pose))
+    x, y, z = (rotations.from_quaternion(table.orientation[ids]) @ points.T).swapaxes(0, 1)
+    ground = rough.surface(x, y, table.rough_seed[ids, None], table.roughness[ids, None])[0]
+    return (ground - z).max(axis=1) + points[:, 2].min()
 
 
 @lru_cache(maxsize=8)

@@ -1,8 +1,11 @@
-"""De Jong's rough ground, written once: NumPy runs it on arrays, and `lanes` compiles it to SIMD.
+"""De Jong's rough ground, written once: NumPy and torch run it on arrays, and `lanes` compiles it to SIMD.
 
 Two fields of square plateaus, joined by ramps, lie half sunk in the floor; the ground is the highest of the
 three. A plateau's height is a hash of its place and a seed, so a robot's whole terrain is two numbers.
 """
+
+import sys
+from typing import Any
 
 import numpy as np
 
@@ -22,28 +25,42 @@ Surface = tuple[Values, Values, Values]
 """A height, and its slopes along x and y."""
 
 
+def _library(values: Values) -> Any:
+    """The two spell all that is used here alike, and the engines must run where torch is not installed."""
+    return np if isinstance(values, np.ndarray | np.generic | float | bool) else sys.modules["torch"]
+
+
+def floor(values: Values) -> Values:
+    return _library(values).floor(values)
+
+
+def where(condition: Values, x: Values, y: Values) -> Values:
+    return _library(condition).where(condition, x, y)
+
+
 def scramble(column: Values, row: Values, seed: Values) -> Values:
     """A whole number below 2^24, from three whole numbers."""
-    words = (np.asarray(part).astype(np.int32).astype(np.uint32) for part in (column, row, seed))
-    bits: Values = sum(word * np.uint32(factor) for word, factor in zip(words, HASH_FACTORS, strict=True))
+    library, low_word = _library(column), 0xFFFFFFFF
+    words = (library.asarray(part, dtype=library.int64) for part in (column, row, seed))
+    bits = sum(word * factor for word, factor in zip(words, HASH_FACTORS, strict=True)) & low_word
     for shift, factor in HASH_ROUNDS:
-        bits = (bits ^ (bits >> shift)) * np.uint32(factor)
-    return np.asarray(bits >> 8, np.float32)
+        bits = (bits ^ (bits >> shift)) * factor & low_word
+    return library.asarray(bits >> 8, dtype=library.float32)
 
 
 def plateaus(column: Values, row: Values, seed: Values) -> tuple[Values, Values]:
     """Their heights in the two fields, from -1 to 1."""
     bits = scramble(column, row, seed)
-    upper = np.floor(bits * (1 / 4096))
+    upper = floor(bits * (1 / 4096))
     return upper * (2 / 4095) - 1.0, (bits - upper * 4096.0) * (2 / 4095) - 1.0
 
 
 def locate(coordinate: Values) -> tuple[Values, Values, Values]:
     """The plateau that it is on or climbing to, the share of the ramp behind it, and that share per metre."""
     place = coordinate * (0.5 / CELL) + 0.25
-    index = np.floor(place)
+    index = floor(place)
     climbed = 2.0 * (place - index)
-    return index, np.where(climbed < 1.0, climbed, 1.0), np.where(climbed < 1.0, 1 / CELL, 0.0)
+    return index, where(climbed < 1.0, climbed, 1.0), where(climbed < 1.0, 1 / CELL, 0.0)
 
 
 def blend(corners: tuple[Values, ...], along_x: tuple[Values, ...], along_y: tuple[Values, ...]) -> Surface:
@@ -65,9 +82,9 @@ def fields(x: Values, y: Values, seed: Values) -> tuple[Surface, Surface]:
 def surface(x: Values, y: Values, seed: Values, roughness: Values) -> Surface:
     first, second = fields(x, y, seed)
     on_first = second[0] < first[0]
-    height: Values = np.where(on_first, first[0], second[0])
-    factor = np.where(height < 0.0, 0.0, roughness)
-    slope_x, slope_y = np.where(on_first, first[1], second[1]), np.where(on_first, first[2], second[2])
+    height: Values = where(on_first, first[0], second[0])
+    factor = where(height < 0.0, 0.0, roughness)
+    slope_x, slope_y = where(on_first, first[1], second[1]), where(on_first, first[2], second[2])
     return height * factor, slope_x * factor, slope_y * factor
 
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from hal.settings import Settings
 from policies.metadata import MAX_HEADING_ERROR, CommandLimits
+from sim_training.tasks.restart import Restart, upload
 from sim_training.worlds import Chance
 
 
@@ -33,30 +34,32 @@ class Commander:
         self._lowest, self._highest = np.array([span for _, span in limits]).T
         if settings.straight:
             self._lowest = self._highest = self._highest * (1, 0, 0)
-        self.command = torch.zeros(3, count).T
+        self._varies = (self._lowest < self._highest).any()
+        self.command, self.spares = torch.zeros(2, 3, count).mT
         self.heading = torch.zeros(count)
         """The direction in which each robot should be facing."""
 
-    def reset(self, ids: np.ndarray, rng: np.random.Generator) -> None:
-        self.heading.numpy()[ids] = 0
-        self._draw(ids, rng)
+    def reset(self, restart: Restart) -> None:
+        restart.fill(self.heading)
+        restart.take(self.command, self.spares)
 
-    def advance(self, heading_error: Tensor, rng: np.random.Generator) -> None:
+    def advance(self, heading_error: Tensor, ticks: int) -> None:
         if self._lowest[2] < self._highest[2]:
             # As in the controller, a robot that cannot keep up with a turn drags the heading along.
             excess = heading_error - heading_error.clamp(-MAX_HEADING_ERROR, MAX_HEADING_ERROR)
             self.heading += self.command[:, 2] * self._tick + excess
-        if (self._lowest < self._highest).any():
-            self._draw(
-                np.flatnonzero(rng.random(len(self.heading)) < self._tick / self._settings.interval), rng
-            )
+        if self._varies:
+            changing = torch.rand_like(self.heading) < self._tick / self._settings.interval
+            # Each tick, a robot is offered another of the spares.
+            rows = self.command.T
+            torch.where(changing, self.spares.T.roll(ticks, 1), rows, out=rows)
 
-    def _draw(self, ids: np.ndarray, rng: np.random.Generator) -> None:
-        settings, count = self._settings, len(ids)
+    def restock(self, rng: np.random.Generator) -> None:
+        settings, count = self._settings, len(self.spares)
         commands = rng.uniform(self._lowest, self._highest, (count, 3))
         if settings.backward_share is not None:
             backward = rng.random(count) < settings.backward_share
             commands[:, 0] = rng.random(count) * np.where(backward, self._lowest[0], self._highest[0])
         commands = (commands * settings.overreach).clip(self._lowest, self._highest)
         commands[rng.random(count) < settings.top_share, 0] = self._highest[0]
-        self.command.numpy()[ids] = commands * (rng.random((count, 3)) >= settings.zero_share)
+        upload(self.spares, commands * (rng.random((count, 3)) >= settings.zero_share))

@@ -3,10 +3,12 @@
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat
+from torch import Tensor
 
 from hal.description import Span
 from hal.settings import Settings
 from sim_training.physics.table import Table
+from sim_training.tasks.restart import Restart, upload
 from sim_training.worlds import JoistSpans, draw_joists
 
 
@@ -32,25 +34,32 @@ class JoistCurriculum:
         self.level = torch.full((count,), settings.joists.height[0])
         self.tested = torch.ones(count, dtype=torch.bool)
         """Whether its joists are at its level. Lower ones prove nothing."""
+        self.spares, self._drawn = torch.zeros(2, 2, count)
+        """An episode's size of joist, and its share of that height."""
 
     def skip_easy_levels(self) -> None:
         lowest, highest = self._settings.joists.height
         self.level.uniform_((lowest + highest) / 2, highest)
 
-    def grade(self, ids: np.ndarray, covered: np.ndarray, rng: np.random.Generator) -> None:
+    def grade(self, finished: Tensor, covered: Tensor) -> None:
         settings, (lowest, highest) = self._settings, self._settings.joists.height
-        change = np.select([covered > settings.promote_at, covered < settings.demote_at], [1, -1])
-        change *= self.tested.numpy()[ids]
-        level = np.maximum(self.level.numpy()[ids] + settings.step * change, lowest)
+        change = torch.where(
+            covered > settings.promote_at, settings.step, (covered < settings.demote_at) * -settings.step
+        )
+        level = self.level.addcmul(change, finished & self.tested).clamp_(min=lowest)
         # A policy that sees only the highest joists forgets how to cross the low ones quickly.
-        again = rng.uniform((lowest + highest) / 2, highest, len(ids))
-        self.level.numpy()[ids] = np.where(level > highest + settings.step, again, level)
+        again = torch.empty_like(level).uniform_((lowest + highest) / 2, highest)
+        self.level = torch.where(level > highest + settings.step, again, level)
 
-    def lay_out(self, table: Table, ids: np.ndarray, rng: np.random.Generator) -> None:
-        settings = self._settings
-        draw_joists(table, ids, settings.joists, rng)
-        level = np.minimum(self.level.numpy()[ids], settings.joists.height[1])
-        if settings.sizes:
-            size = rng.choice(settings.sizes, len(ids))
-            self.tested.numpy()[ids], level = size >= level, np.minimum(size, level)
-        table.joist_height[ids] = level * rng.uniform(*settings.height_share, len(ids))
+    def restock(self, worlds: Table, rng: np.random.Generator) -> None:
+        """Draws all but the joists' height into the spare worlds."""
+        settings, count = self._settings, len(self.level)
+        draw_joists(worlds, np.arange(count), settings.joists, rng)
+        sizes = rng.choice(settings.sizes or [settings.joists.height[1]], count)
+        upload(self.spares, np.array([sizes, rng.uniform(*settings.height_share, count)]))
+
+    def lay_out(self, restart: Restart, joist_height: Tensor) -> None:
+        restart.take(self._drawn, self.spares, axis=1)
+        (size, share), level = self._drawn, self.level.clamp(max=self._settings.joists.height[1])
+        self.tested = torch.where(restart.chosen, size >= level, self.tested)
+        torch.where(restart.chosen, size.minimum(level).mul_(share), joist_height, out=joist_height)

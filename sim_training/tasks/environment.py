@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from typing import Any
 
+import torch
 from rsl_rl.env import VecEnv
 
 from hal.errors import SkitterError
@@ -11,10 +12,11 @@ from sim_training.symmetry import Mirror
 
 
 class Environment(VecEnv):
-    device = "cpu"
+    """It lives on the device that is torch's default while it is built."""
 
     def __init__(self, robots: int, actions: int) -> None:
         self.num_envs, self.num_actions = robots, actions
+        self.device = torch.empty(0).device
         self._totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
 
     def tally(self, name: str, total: float, count: int) -> None:
@@ -23,7 +25,7 @@ class Environment(VecEnv):
 
     def take_statistics(self) -> dict[str, float]:
         """The mean of all that was tallied since the last call."""
-        means = {name: total / count for name, (total, count) in self._totals.items()}
+        means = {name: total / count for name, (total, count) in self._totals.items() if count}
         self._totals.clear()
         return means
 

@@ -157,11 +157,12 @@ def test_truth_agrees_with_rotation_matrices_and_with_the_simulated_sensor():
 
 
 def test_the_curriculum_rises_falls_and_keeps_easy_levels_in_the_mix():
-    curriculum, rng = JoistCurriculum(CurriculumSettings(), 4), np.random.default_rng(0)
-    curriculum.level[:] = torch.tensor([0.05, 0.05, 0.02, 0.125])
-    curriculum.grade(np.arange(4), np.array([0.3, 0.05, 0.0, 0.3]), rng)
+    curriculum = JoistCurriculum(CurriculumSettings(), 5)
+    curriculum.level[:] = torch.tensor([0.05, 0.05, 0.02, 0.125, 0.05])
+    curriculum.grade(torch.arange(5) < 4, torch.tensor([0.6, 0.1, 0.0, 0.6, 0.6]))
     np.testing.assert_allclose(curriculum.level[:3], (0.065, 0.035, 0.02), atol=1e-6)
     assert 0.07 <= curriculum.level[3] <= 0.12
+    assert curriculum.level[4] == 0.05
 
 
 def test_a_servo_that_hears_its_moves_a_tick_late_still_moves():

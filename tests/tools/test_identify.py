@@ -193,7 +193,7 @@ def test_a_late_servo_hears_every_move_in_training(tmp_path):
         if env.sent is not None:
             env.sent[:] = env.gait.start_pose
         for tick in range(6):
-            env._move((env.gait.start_pose + 0.01 * (tick + 1)).expand(16, -1).numpy())
+            env._move((env.gait.start_pose + 0.01 * (tick + 1)).expand(16, -1))
             env.engine.step(8)
             goals.append(table.goal - table.trim - env.gait.start_pose.numpy())
         return np.array(goals)

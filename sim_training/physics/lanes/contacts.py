@@ -98,6 +98,11 @@ def within_reach(ground: Rows, depth: Lane) -> bool:
     return any_lane(0.0 - depth < highest)
 
 
+@inline
+def below_joist_top(ground: Rows, height: Lane) -> bool:
+    return any_lane(height < load(ground, _TOP))
+
+
 @compiled
 def _probe_rough(ground: Rows) -> None:
     """Turns the point in the probe's rows into the normal of the ground under it, and its distance above.

@@ -46,6 +46,7 @@ from sim_training.physics.lanes.algebra import (
 from sim_training.physics.lanes.contacts import (
     GROUND_ROWS,
     Body,
+    below_joist_top,
     bump,
     floor_touch,
     joist_touch,
@@ -287,12 +288,13 @@ def _foot(
     body, force, grip = press(ground, body, velocity, floor_touch(ground, foot, radius, extras), radius, grip)
     store_vector(state, rows.FLOOR_GRIP, stride, grip)
 
-    touch, grip = joist_touch(ground, knee, foot, radius), zero()
-    if any_lane(0.0 - touch[2] < 0.0):
-        body, more, grip = press(
-            ground, body, velocity, touch, radius, load_vector(state, rows.JOIST_GRIP, stride)
-        )
-        force = add(force, more)
+    grip = zero()
+    if below_joist_top(ground, minimum(knee[2], foot[2]) - radius):
+        touch = joist_touch(ground, knee, foot, radius)
+        if any_lane(0.0 - touch[2] < 0.0):
+            held = load_vector(state, rows.JOIST_GRIP, stride)
+            body, more, grip = press(ground, body, velocity, touch, radius, held)
+            force = add(force, more)
     store_vector(state, rows.JOIST_GRIP, stride, grip)
     store_vector(state, rows.FOOT_FORCE, stride, add(load_vector(state, rows.FOOT_FORCE, stride), force))
     return body, force

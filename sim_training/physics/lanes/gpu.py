@@ -62,8 +62,11 @@ class GpuLanes:
     def locate_feet(self) -> None:
         """The kernel has done it."""
 
-    def place(self, ids: np.ndarray | slice) -> None:
+    def place(self, ids: np.ndarray) -> None:
         """The table is the state."""
 
-    def rebuild(self, ids: np.ndarray | slice) -> None:
+    def rebuild(self, ids: np.ndarray) -> None:
         """The table is the world."""
+
+    def close(self) -> None:
+        """It holds nothing but memory."""

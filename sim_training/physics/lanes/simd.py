@@ -137,6 +137,7 @@ def _emit_any(builder: Any, mask: Any) -> Any:
 any_lane = _elementwise(1, _emit_any, types.boolean)
 
 
+@overload(rough.where, jit_options={"forceinline": True})
 @overload(np.where, jit_options={"forceinline": True})
 def _numpy_where(condition: Any, x: Any, y: Any) -> Any:
     """Lets code that is shared with the NumPy engines compile too."""
@@ -175,12 +176,12 @@ def _lane_scramble(column: Any, row: Any, seed: Any) -> Any:
     return implementation
 
 
-@overload(np.floor, jit_options={"forceinline": True})
-def _numpy_floor(x: Any) -> Any:
-    def implementation(x: Any) -> Any:
-        return _floor(x)
+@overload(rough.floor, jit_options={"forceinline": True})
+def _lane_floor(values: Any) -> Any:
+    def implementation(values: Any) -> Any:
+        return _floor(values)
 
-    return implementation if x == LANE else None
+    return implementation
 
 
 def _address(context: Any, builder: Any, rows: Any, row: Any) -> Any:
