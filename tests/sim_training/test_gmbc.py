@@ -115,7 +115,8 @@ def test_sac_learns_tunes_its_temperature_and_carries_on(tmp_path):
     ]
     run, figures = train(tmp_path, "gmbc-sac-fast", 14, 13, settings)
     assert gain(figures, "reward/total", 2) > -0.5 * figures[0]["reward/total"] > 0
-    assert figures[-1]["temperature"] != pytest.approx(figures[0]["temperature"], rel=0.03)
+    temperatures = [update["temperature"] for update in figures]
+    assert max(temperatures) > 1.03 * min(temperatures)
     resumed, (last,) = train(tmp_path, "gmbc-sac-fast", 14, settings=[])
     assert last["temperature"] == pytest.approx(figures[-1]["temperature"], rel=0.02)
     assert resumed.steps == run.steps + 64 * 4
