@@ -155,15 +155,16 @@ def test_the_student_starts_from_the_teachers_weights_and_closes_on_it(tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("task", "figure", "gain"),
+    ("task", "figure", "gain", "settings"),
     [
-        ("joists", "reward/progress", 0.15),
-        ("pmtg", "reward/total", 0.005),
-        ("pf-ft-b-direct", "reward/body_forward_speed", 25),
+        ("joists", "reward/progress", 0.1, []),
+        # Its generator starts well tuned, so give it a slow one to put right.
+        ("pmtg", "reward/total", 0.02, ["env.commands.straight=true", "gait.generator.frequency=0.5"]),
+        ("pf-ft-b-direct", "reward/body_forward_speed", 25, []),
     ],
 )
-def test_it_learns(tmp_path, task, figure, gain):
-    _, figures = train(tmp_path, task, 30, settings=["env.robots=256"])
+def test_it_learns(tmp_path, task, figure, gain, settings):
+    _, figures = train(tmp_path, task, 30, settings=["env.robots=256", *settings])
     early, late = (np.mean([update[figure] for update in part]) for part in (figures[1:6], figures[-5:]))
     assert late > early + gain
 

@@ -68,7 +68,9 @@ def test_a_failure_terminates_and_gymnasiums_wrappers_count_it_rightly():
         assert not (terminated & truncated).any()
         for robot in np.flatnonzero(terminated | truncated):
             assert infos[robot]["episode"]["r"] == pytest.approx(earned[robot])
-            assert infos[robot]["episode"]["l"] == 10 or (terminated[robot] and infos[robot]["episode"]["l"] < 10)
+            assert infos[robot]["episode"]["l"] == 10 or (
+                terminated[robot] and infos[robot]["episode"]["l"] < 10
+            )
             earned[robot] = 0
     assert failures > 4
 
