@@ -6,8 +6,9 @@ import os
 import subprocess
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from sim_training.learners.learner import POLICY_FILE
 from sim_training.physics import engine_class
 from sim_training.plugins import Plugin, keep_copies, refuse_other_plugins
 from sim_training.tasks.catalogue import find_task
+from sim_training.team import ALONE, Team
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30
 
@@ -50,10 +52,11 @@ class Run:
         settings_file: Path | None = None,
         plugins: Sequence[Plugin] = (),
         donor: Donor | None = None,
+        team: Team = ALONE,
     ) -> None:
-        self.folder = folder
+        self.folder, self.team = folder, team
         self._checkpoint_path = folder / "checkpoint.pt"
-        saved = load_checkpoint(self._checkpoint_path) if self._checkpoint_path.exists() else {}
+        saved = team.from_leader(self._load)
         earlier = saved.get("identity", {})
         self._plugins = plugins
         refuse_other_plugins(earlier.get("plugins", {}), plugins, folder)
@@ -70,30 +73,35 @@ class Run:
             "task": task_name,
             "engine": engine or earlier.get("engine", "lanes"),
             "seed": earlier.get("seed", 0) if seed is None else seed,
+            "processes": team.size,
             "settings": self.task.model_dump(mode="json"),
             "plugins": {plugin.name: plugin.digest for plugin in plugins},
             "from": donor.policy.sha256[:16] if donor else earlier.get("from"),
         }
+        team.agree_on(self.identity)
         engine_class(self.identity["engine"])
         # A setting that is newer than the checkpoint has its default, and is no difference.
-        known = {"plugins": {}} | earlier | {"settings": base.model_dump(mode="json")}
+        known = {"plugins": {}, "processes": 1} | earlier | {"settings": base.model_dump(mode="json")}
         if saved and (difference := next(differences(known, self.identity), None)):
             raise SkitterError(f"{folder} holds another run ({difference}); use another --out")
-        if not saved and (folder / POLICY_FILE).exists():
+        if not saved and team.from_leader((folder / POLICY_FILE).exists):
             raise SkitterError(
                 f"{folder} holds a policy, and no checkpoint to carry on from; use another --out"
             )
 
-        torch.manual_seed(self.identity["seed"])
-        self.learner = self.task.make_learner(self.identity["engine"], self.identity["seed"])
+        own_seed = team.own_seed(self.identity["seed"])
+        torch.manual_seed(own_seed)
+        make_learner = partial(self.task.make_learner, self.identity["engine"], own_seed)
+        self.learner = make_learner()
         self.steps: int = saved.get("steps", 0)
         self.seconds: float = saved.get("seconds", 0.0)
         self._commit = saved["commit"] if saved else _commit()
         if saved:
-            self.learner.load_state_dict(saved["learner"])
-            torch.set_rng_state(saved["torch_rng"])
+            self.learner.load_state_dict(team.own_part(saved)["learner"])
+            torch.set_rng_state(team.own_part(saved)["torch_rng"])
         elif donor:
             donor.start(self.learner, self.task)
+        self.learner = team.enlist(self.learner, self.identity["engine"], make_learner)
 
     def progress(self, budget: Budget) -> float:
         """The share of the budget that is spent."""
@@ -103,25 +111,32 @@ class Run:
 
     def train(self, budget: Budget) -> Generator[dict[str, float], None, None]:
         """Yields each update's figures. Closing it early loses nothing."""
-        with self._own_folder(), SummaryWriter(str(self.folder), purge_step=self.steps + 1) as curves:
+        self.team.agree_on(vars(budget))
+        with ExitStack() as stack:
+            self.team.from_leader(lambda: stack.enter_context(self._own_folder()))
+            curves = None
+            if self.team.leads:
+                curves = stack.enter_context(SummaryWriter(str(self.folder), purge_step=self.steps + 1))
+                keep_copies(self._plugins, self.folder)
             if self.progress(budget) < 1:
                 self._commit = _commit()
-            keep_copies(self._plugins, self.folder)
             self._save()
             saved_at = self.seconds
             while self.progress(budget) < 1:
                 began = time.monotonic()
                 figures = self.learner.update(self.progress(budget))
+                figures, took = self.team.pool(figures, time.monotonic() - began)
                 if not all(map(math.isfinite, figures.values())):
                     raise SkitterError(
                         f"learning diverged at step {self.steps}; the last checkpoint is sound"
                     )
-                took = time.monotonic() - began
-                self.steps += self.learner.steps_per_update
+                steps = self.learner.steps_per_update * self.team.size
+                self.steps += steps
                 self.seconds += took
-                figures["speed/steps_per_second"] = self.learner.steps_per_update / took
-                for name, value in figures.items():
-                    curves.add_scalar(name, value, self.steps)
+                figures["speed/steps_per_second"] = steps / took
+                if curves:
+                    for name, value in figures.items():
+                        curves.add_scalar(name, value, self.steps)
                 if self.seconds - saved_at > _SECONDS_BETWEEN_CHECKPOINTS or self.progress(budget) >= 1:
                     self._save()
                     saved_at = self.seconds
@@ -136,6 +151,9 @@ class Run:
         training = {"steps": self.steps, "commit": self._commit, "skitter": version("skitter")}
         return self.learner.export(self.folder, self.identity | training)
 
+    def _load(self) -> dict[str, Any]:
+        return load_checkpoint(self._checkpoint_path) if self._checkpoint_path.exists() else {}
+
     def _save(self) -> None:
         about = {
             "identity": self.identity,
@@ -143,8 +161,9 @@ class Run:
             "steps": self.steps,
             "seconds": self.seconds,
         }
-        state = {"learner": self.learner.state_dict(), "torch_rng": torch.get_rng_state()}
-        save_checkpoint(self._checkpoint_path, about | state)
+        state = self.team.collect({"learner": self.learner.state_dict(), "torch_rng": torch.get_rng_state()})
+        if self.team.leads:
+            save_checkpoint(self._checkpoint_path, about | state)
 
     @contextmanager
     def _own_folder(self) -> Iterator[None]:

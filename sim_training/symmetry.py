@@ -39,10 +39,11 @@ def swapped_halves(size: int) -> Mirror:
 
 
 def joined(*parts: Mirror) -> Mirror:
+    """On torch's default device, wherever its parts are."""
     orders: list[Tensor] = []
     for part in parts:
-        orders.append(part.order + sum(map(len, orders)))
-    return Mirror(torch.cat(orders), torch.cat([part.signs for part in parts]))
+        orders.append(torch.as_tensor(part.order) + sum(map(len, orders)))
+    return Mirror(torch.cat(orders), torch.cat([torch.as_tensor(part.signs) for part in parts]))
 
 
 ANGULAR = signed([-1, 1, -1])

@@ -21,7 +21,8 @@ _SHOWN = {
 
 def train_with_progress(run: Run, budget: Budget) -> None:
     """If the user stops it, it saves the run and then raises KeyboardInterrupt."""
-    console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+    console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True, quiet=not run.team.leads)
+    stopped = False
     if run.steps and run.progress(budget) < 1:
         console.print(f"Carrying on from step {run.steps:,} in {run.folder}.")
     columns = BarColumn(16), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
@@ -42,9 +43,9 @@ def train_with_progress(run: Run, budget: Budget) -> None:
             if not console.is_terminal and time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES:
                 printed_at = time.monotonic()
                 console.print(f"{done:4.0%} {line}, {run.seconds * (1 / done - 1):.0f} s left")
-            if stop.is_set():
+            if stopped := any(run.team.gather(stop.is_set())):
                 break
-    if stop.is_set():
+    if stopped:
         console.print(f"Stopped at step {run.steps:,}, and saved. The same command carries on.")
         raise KeyboardInterrupt
 

@@ -7,6 +7,8 @@ POLICY_FILE = "policy.onnx"
 
 
 class Learner(Protocol):
+    """One that can use a GPU and several processes also has a true attribute `scales`."""
+
     steps_per_update: int
     """Control steps, over all robots."""
 

@@ -9,6 +9,7 @@ from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel, RNNModel
 
 from hal.settings import Settings
+from sim_training.devices import placement
 from sim_training.export import export_policy
 from sim_training.learners.lean import Activation, LeanGaussian, LeanStorage, with_activation
 from sim_training.learners.learner import POLICY_FILE
@@ -80,7 +81,9 @@ class Ppo:
         self._ppo = PPO(
             self.actor,
             with_activation(critic, settings.activation),
-            LeanStorage("rl", env.num_envs, settings.rollout_ticks, observations, [env.num_actions], "cpu"),
+            LeanStorage(
+                "rl", env.num_envs, settings.rollout_ticks, observations, [env.num_actions], env.device
+            ),
             num_learning_epochs=settings.epochs,
             num_mini_batches=min(settings.minibatches, env.num_envs),
             gamma=settings.discount,
@@ -89,8 +92,11 @@ class Ppo:
             learning_rate=settings.learning_rate,
             desired_kl=settings.target_kl,
             use_clipped_value_loss=False,
-            use_mixed_precision=has_bf16(),
+            use_mixed_precision=has_bf16() and env.device.type == "cpu",
+            **placement(env.device),
         )
+        if self._ppo.is_multi_gpu:
+            self._ppo.broadcast_parameters()
         parameters = self._ppo.optimizer.param_groups[0]["params"]
         self._ppo.optimizer = torch.optim.Adam(parameters, settings.learning_rate, fused=True)
 
@@ -123,6 +129,8 @@ class Ppo:
 
 
 class WalkingPpo(Ppo):
+    scales = True
+
     def __init__(self, env: WalkingEnv, settings: PpoSettings) -> None:
         super().__init__(env, settings)
         self.env = env

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from hal.settings import Settings
+from sim_training.devices import placement
 from sim_training.export import export_policy
 from sim_training.gaits.gait import Gait
 from sim_training.learners.learner import POLICY_FILE
@@ -63,6 +64,8 @@ def phase_two_loss(actions: int, encoding_weight: float) -> Callable[[Tensor, Te
 class TwoPhase:
     """The two gaits differ only in what they sense: the student's features are zero where it cannot."""
 
+    scales = True
+
     def __init__(
         self, env: WalkingEnv, student_gait: Gait, ppo: PpoSettings, settings: StudentSettings
     ) -> None:
@@ -80,11 +83,12 @@ class TwoPhase:
         self._distillation = Distillation(
             _Encoded(self._student),
             _Encoded(self._phase_one.actor),
-            RolloutStorage("distillation", env.num_envs, self._ticks, seen, [outputs], "cpu"),
+            RolloutStorage("distillation", env.num_envs, self._ticks, seen, [outputs], env.device),
             num_learning_epochs=settings.epochs,
             gradient_length=settings.gradient_ticks,
             max_grad_norm=1.0,
-            use_mixed_precision=has_bf16(),
+            use_mixed_precision=has_bf16() and env.device.type == "cpu",
+            **placement(env.device),
         )
         self._distillation.loss_fn = phase_two_loss(env.num_actions, settings.encoding_weight)
         env.watch("student", None)

@@ -36,6 +36,8 @@ class JoistCurriculum:
         """Whether its joists are at its level. Lower ones prove nothing."""
         self.spares, self._drawn = torch.zeros(2, 2, count)
         """An episode's size of joist, and its share of that height."""
+        self.fallback = self.level.clone()
+        """Its level after the highest. A policy that sees only those forgets how to cross low ones fast."""
 
     def skip_easy_levels(self) -> None:
         lowest, highest = self._settings.joists.height
@@ -47,15 +49,15 @@ class JoistCurriculum:
             covered > settings.promote_at, settings.step, (covered < settings.demote_at) * -settings.step
         )
         level = self.level.addcmul(change, finished & self.tested).clamp_(min=lowest)
-        # A policy that sees only the highest joists forgets how to cross the low ones quickly.
-        again = torch.empty_like(level).uniform_((lowest + highest) / 2, highest)
-        self.level = torch.where(level > highest + settings.step, again, level)
+        self.level = torch.where(level > highest + settings.step, self.fallback, level)
 
     def restock(self, worlds: Table, rng: np.random.Generator) -> None:
         """Draws all but the joists' height into the spare worlds."""
         settings, count = self._settings, len(self.level)
         draw_joists(worlds, np.arange(count), settings.joists, rng)
-        sizes = rng.choice(settings.sizes or [settings.joists.height[1]], count)
+        lowest, highest = settings.joists.height
+        upload(self.fallback, rng.uniform((lowest + highest) / 2, highest, count))
+        sizes = rng.choice(settings.sizes or [highest], count)
         upload(self.spares, np.array([sizes, rng.uniform(*settings.height_share, count)]))
 
     def lay_out(self, restart: Restart, joist_height: Tensor) -> None:

@@ -9,6 +9,7 @@ from hal.description import load_robot
 from hal.settings import override
 from sim_training.gaits.command_free import CommandFreeGait, CommandFreeSettings
 from sim_training.physics import ENGINE_NAMES, joists
+from sim_training.physics.table import Table
 from sim_training.tasks.catalogue import TASKS
 from sim_training.tasks.curriculum import CurriculumSettings, JoistCurriculum
 from sim_training.tasks.truth import TableTensors, Truth
@@ -159,6 +160,7 @@ def test_truth_agrees_with_rotation_matrices_and_with_the_simulated_sensor():
 def test_the_curriculum_rises_falls_and_keeps_easy_levels_in_the_mix():
     curriculum = JoistCurriculum(CurriculumSettings(), 5)
     curriculum.level[:] = torch.tensor([0.05, 0.05, 0.02, 0.125, 0.05])
+    curriculum.restock(Table(5, 18), np.random.default_rng(0))
     curriculum.grade(torch.arange(5) < 4, torch.tensor([0.6, 0.1, 0.0, 0.6, 0.6]))
     np.testing.assert_allclose(curriculum.level[:3], (0.065, 0.035, 0.02), atol=1e-6)
     assert 0.07 <= curriculum.level[3] <= 0.12

@@ -18,6 +18,7 @@ Plugins = Annotated[
 
 
 def train(
+    context: typer.Context,
     task: Annotated[str, typer.Argument(help="Such as joists; skitter tasks lists them all.")],
     out: Annotated[
         Path, typer.Option(help="The run's folder. If it holds a checkpoint, the run carries on.")
@@ -42,6 +43,7 @@ def train(
     assignments: Assignments = None,
     plugins: Plugins = None,
     servos: Servos = None,
+    device: Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
     trials: Annotated[int, typer.Option(min=0, help="Trials for the closing scorecard.")] = 20,
 ) -> None:
     """Train a policy, write OUT/policy.onnx, and score it.
@@ -57,6 +59,7 @@ def train(
     from sim_training.fine_tuning import Donor
     from sim_training.plugins import run_plugins
     from sim_training.run import Budget, Run
+    from sim_training.team import join_team
     from tools.evaluation.courses import find_course
     from tools.evaluation.display import describe, evaluate_with_progress
     from tools.evaluation.trial import Conditions
@@ -65,6 +68,7 @@ def train(
 
     loaded, donor = run_plugins(plugins or ()), Donor(load_policy(start)) if start else None
     fitted = as_assignments(servos, task) if servos else []
+    team = context.with_resource(join_team(device))
     run = Run(
         out,
         task,
@@ -75,10 +79,13 @@ def train(
         settings_file=settings,
         plugins=loaded,
         donor=donor,
+        team=team,
     )
     course = find_course(run.task.course) if run.task.course else None
     budget = Budget(seconds=60 * minutes) if minutes else Budget(steps=steps or run.task.default_steps)
     train_with_progress(run, budget)
+    if not team.leads:
+        return
     written = run.export()
     typer.echo(f"Wrote {' and '.join(map(str, written))} after {run.steps:,} steps and {run.seconds:.0f} s.")
     if trials and course:
