@@ -20,8 +20,8 @@ _ROTATION = "-yy -zz", "+xy -wz", "+xz +wy", "+xy +wz", "-xx -zz", "+yz -wx", "+
 def _product_weights() -> np.ndarray:
     weights = np.zeros((9, 4, 4))
     for entry, products in enumerate(_ROTATION):
-        for sign, first, second in products.split():
-            weights[entry, "wxyz".index(first), "wxyz".index(second)] = float(f"{sign}2")
+        for product in products.split():
+            weights[entry, "wxyz".index(product[1]), "wxyz".index(product[2])] = float(f"{product[0]}2")
     return weights.reshape(9, 16)
 
 
