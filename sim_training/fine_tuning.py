@@ -113,7 +113,9 @@ class Donor:
         return True
 
     def _foreign(self) -> SkitterError:
-        return self._error(f"its gait is not this task's; it was trained by {self._training.get('task')}")
+        return self._error(
+            f"its gait or network is not this run's; it was trained by {self._training.get('task')}"
+        )
 
     def _error(self, cause: str) -> SkitterError:
         return SkitterError(f"--from {self.policy.path}: {cause}")

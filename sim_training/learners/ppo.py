@@ -11,12 +11,15 @@ from rsl_rl.models import MLPModel, RNNModel
 from hal.settings import Settings
 from sim_training.devices import placement
 from sim_training.export import export_policy
+from sim_training.fine_tuning import Donor
 from sim_training.learners.lean import Activation, LeanGaussian, LeanStorage, with_activation
 from sim_training.learners.learner import POLICY_FILE
 from sim_training.networks import LstmNetwork, Network
 from sim_training.symmetry import make_symmetric
 from sim_training.tasks.environment import Environment
 from sim_training.tasks.walking import WalkingEnv
+
+_RELEASE_RATE = 2e-5
 
 
 class PpoSettings(Settings):
@@ -42,6 +45,14 @@ class PpoSettings(Settings):
     target_kl: PositiveFloat = 0.015
     cooling: float = Field(default=0.0, ge=0, le=1)
     """The share of the budget, at its end, over which `target_kl` and `entropy_weight` fall to a tenth."""
+    head_start: NonNegativeInt = 0
+    """Updates in which only the critic learns. An untrained one would lead a trained actor astray."""
+
+    def for_tuning(self) -> "PpoSettings":
+        if self.head_start:
+            return self
+        gentler = {"head_start": 16, "initial_noise": self.initial_noise / 2}
+        return self.model_copy(update=gentler)
 
 
 def has_bf16() -> bool:
@@ -71,7 +82,7 @@ class Ppo:
     """On any environment that has the observations `actor` and `critic`."""
 
     def __init__(self, env: Environment, settings: PpoSettings) -> None:
-        self._env, self._settings = env, settings
+        self._env, self._settings, self._updates = env, settings, 0
         self.steps_per_update = env.num_envs * settings.rollout_ticks
         observations = env.get_observations()
         self.actor = make_actor(env, settings)
@@ -111,19 +122,31 @@ class Ppo:
                 rewards = (rewards - settings.reward_baseline) * settings.reward_scale
                 ppo.process_env_step(observations, rewards, dones, extras)
             ppo.compute_returns(observations)
+        if settings.head_start:
+            self._hold_actor(self._updates - settings.head_start)
+        self._updates += 1
         losses, statistics = ppo.update()
         figures = {f"loss/{name}": value for name, value in losses.items()} | statistics
         return figures | self._env.take_statistics()
 
+    def _hold_actor(self, updates_since_release: int) -> None:
+        """Adam's first steps are as long as the rate, so the actor sets off at a low one."""
+        self.actor.requires_grad_(updates_since_release >= 0)
+        self._ppo.schedule = "adaptive" if updates_since_release >= 0 else "fixed"
+        if not updates_since_release:
+            self._ppo.learning_rate = _RELEASE_RATE
+
     def state_dict(self) -> dict[str, Any]:
         return {
             "ppo": self._ppo.save(),
+            "updates": self._updates,
             "memory": self.actor.get_hidden_state(),
             "env": self._env.state_dict(),
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self._ppo.load(saved["ppo"], None, strict=True)
+        self._updates = saved.get("updates", 0)
         self.actor.reset(hidden_state=saved["memory"])
         self._env.load_state_dict(saved["env"])
 
@@ -134,6 +157,10 @@ class WalkingPpo(Ppo):
     def __init__(self, env: WalkingEnv, settings: PpoSettings) -> None:
         super().__init__(env, settings)
         self.env = env
+
+    def start_from(self, donor: Donor) -> None:
+        donor.load(self.env.gait, network_of(self.actor))
+        self.env.skip_easy_levels()
 
     def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
         return [export_policy(self.env.gait, network_of(self.actor), folder / POLICY_FILE, training)]

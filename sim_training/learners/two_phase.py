@@ -16,6 +16,7 @@ from torch.nn.functional import mse_loss
 from hal.settings import Settings
 from sim_training.devices import placement
 from sim_training.export import export_policy
+from sim_training.fine_tuning import Donor
 from sim_training.gaits.gait import Gait
 from sim_training.learners.learner import POLICY_FILE
 from sim_training.learners.ppo import PpoSettings, WalkingPpo, has_bf16, make_actor, network_of
@@ -103,6 +104,20 @@ class TwoPhase:
             self.env.restart()
             self._phase_one.actor.reset()
         return self._distil(max(phase_progress, 0)) | {"phase": 2}
+
+    def start_from(self, donor: Donor) -> None:
+        """A student's file becomes a teacher that, for a start, ignores what the student cannot sense."""
+        if donor.policy.inputs == self.env.gait.inputs:
+            self._phase_one.start_from(donor)
+            return
+        teacher = self._phase_one.actor
+        donor.load(self._student_gait, network_of(teacher))
+        self.env.skip_easy_levels()
+        self.env.watch("student", self._student_gait)
+        seen = self.env.get_observations()
+        self.env.watch("student", None)
+        first = teacher.rnn.rnn.weight_ih_l0 if teacher.is_recurrent else teacher.mlp[0].weight
+        first.data[:, (seen["student"] != seen["actor"]).any(dim=0)] = 0
 
     def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
         teacher = self._phase_one.actor
