@@ -56,6 +56,10 @@ def test_the_robots_commands_load_no_torch_numba_or_simulator():
     assert not loaded_by("tools.cli, tools.run, tools.console, tools.report, tools.replay, skitter") & HEAVY
 
 
+def test_the_command_starts_on_typer_and_the_standard_library_alone():
+    assert not loaded_by("tools.cli") & {"numpy", "pydantic", "rich", "asyncio"}
+
+
 def test_doctor_and_calibrate_start_even_if_the_runtime_cannot_load():
     assert not loaded_by("tools.cli, tools.doctor.examine, tools.calibrate.command") & {*HEAVY, "onnxruntime"}
 

@@ -26,6 +26,7 @@ from hal.description import load_robot
 from hal.errors import SkitterError
 from hal.mock import Emulation, emulate
 from policies.policy import Policy, load_policy
+from tools.benchmarks.measuring import peak_megabytes
 from tools.benchmarks.terminal import UP, ConsoleTerminal
 from tools.run import operate_until_signalled
 
@@ -101,7 +102,7 @@ def time_loop(source: str | None, seconds: float) -> dict[str, Any]:
         "lateness_ms": _spread(meter.lateness),
         "bare_timer_lateness_ms": _spread(bare),
         "lateness_ratio": float(np.median(meter.lateness) / np.median(bare)),
-        "peak_megabytes": _peak_megabytes(),
+        "peak_megabytes": peak_megabytes(),
     }
 
 
@@ -119,12 +120,6 @@ def _work_alone(policy: Policy, ticks: int) -> list[float]:
         controller.stand()
         asyncio.run(controller.run())
     return meter.cpu
-
-
-def _peak_megabytes() -> float:
-    """Not getrusage, whose figure includes that of the process that started this one."""
-    kibibytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    return int(kibibytes) * 1024 / 1e6
 
 
 def _spread(seconds: list[float]) -> dict[str, float]:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hal.errors import SkitterError
-from hal.settings import validate
 from tools.commands.options import ENGINES, AsJson, Seed, Servos, Trials
 
 if TYPE_CHECKING:
@@ -56,6 +55,7 @@ def evaluate(
     Example: skitter evaluate joists --course joists-2x4 --engine mujoco
     """
     from hal.description import Payload
+    from hal.settings import validate
     from policies.metadata import Command
     from policies.policy import load_policy
     from tools.evaluation.courses import find_course
