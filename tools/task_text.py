@@ -34,7 +34,7 @@ def settings_file(name: str, task: Task) -> str:
     document.add(
         tomlkit.comment(f"For skitter train {name} --settings FILE. Keep only the keys that you change.")
     )
-    _fill(document, task, task.model_dump(mode="json"))
+    _fill(document, task, task.model_dump(mode="json", exclude={"robot", "description"}))
     return tomlkit.dumps(document)
 
 

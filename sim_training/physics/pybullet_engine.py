@@ -18,6 +18,7 @@ from sim_training.physics import joists, rough
 from sim_training.physics.engine import GRAVITY, STOP_MARGIN
 from sim_training.physics.mirrored import MirroredEngine
 from sim_training.physics.quiet_pybullet import pybullet
+from sim_training.physics.table import Table
 
 _STEP_TIME = 0.005  # Its contacts and motors are constraints, so a light robot needs no smaller step.
 FIELD_SKIN = 0.006
@@ -25,8 +26,28 @@ FIELD_SKIN = 0.006
 _JOIST_BOXES = 5
 _JOIST_HALF_LENGTH = 1.0
 _JOIST_STRIDE = 0.5
+_REST_TIME, _REST_TRAVEL, _REST_TURN = 0.8, 0.005, 0.1  # s, m, rad
 # The extra link needs inertia for the solver to pass torque through it.
 _IDLER = Inertia(1e-4, np.zeros(3), 2e-5 * np.eye(3))
+
+
+class _Rest:
+    """The solver keeps a light, limp robot trembling for ever. Once it has stayed put, it is left alone."""
+
+    def __init__(self) -> None:
+        self.forces: np.ndarray | float = 0.0
+        self._asleep, self._waited = False, 0.0
+        self._pose: np.ndarray | float = np.inf
+
+    def is_asleep(self, table: Table, index: int, step_time: float) -> bool:
+        self._waited += step_time
+        if table.powered[index].any():
+            self._asleep, self._waited, self._pose = False, 0.0, np.inf
+        elif self._waited > _REST_TIME:
+            turns = np.r_[table.orientation[index], table.angle[index]]
+            pose = np.r_[table.position[index] / _REST_TRAVEL, turns / _REST_TURN]
+            self._asleep, self._waited, self._pose = bool(np.abs(pose - self._pose).max() < 1), 0.0, pose
+        return self._asleep
 
 
 class PybulletEngine(MirroredEngine):
@@ -39,6 +60,7 @@ class PybulletEngine(MirroredEngine):
         self._link_of_part = {-1: 0} | {part: link for link, part in enumerate(self._joints, start=1)}
         self._joist_centres = np.full((count, _JOIST_BOXES, 3), np.nan)
         self._speed_shares: list[float | None] = [None] * count
+        self._rests = [_Rest() for _ in range(count)]
         # Bodies are numbered as they are made: the floor, the joists, the robot.
         self._body = 1 + _JOIST_BOXES
         self._trunk_axes = robot.trunk.inertia.principal()[1]
@@ -77,6 +99,7 @@ class PybulletEngine(MirroredEngine):
         table = self.table
         for index in ids:
             world = {"physicsClientId": self._worlds[index]}
+            self._rests[index] = _Rest()
             rotation = rotations.from_quaternion(table.orientation[index])
             spin, lever = rotation @ table.spin[index], rotation @ self._centre_of_mass(index)
             pybullet.resetBasePositionAndOrientation(
@@ -112,6 +135,12 @@ class PybulletEngine(MirroredEngine):
         gains = np.minimum(self.step_time * table.gain[:, None] / back_emf, 1.0) * table.powered
         torque, on_links = np.empty_like(targets), np.zeros((self.count, 1 + len(self._joints), 3))
         for index, client in enumerate(self._worlds):
+            rest = self._rests[index]
+            if rest.is_asleep(table, index, self.step_time):
+                table.velocity[index] = table.spin[index] = table.speed[index] = torque[index] = 0
+                on_links[index] = rest.forces
+                continue
+            rest.forces = on_links[index]
             self._limit_speeds(index)
             pybullet.setJointMotorControlArray(
                 self._body,

@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 import numpy as np
+from pydantic import model_validator
 from torch import Tensor
 
 from hal import kinematics
@@ -38,8 +39,14 @@ class Walk(Task):
     env: WalkingSettings
     ppo: PpoSettings
 
+    @model_validator(mode="after")
+    def _robot_is_whole(self) -> "Walk":
+        if self.description and self.robot != _label(self.description):
+            raise ValueError("robot and description are not settings; change robot.toml, and give --robot")
+        return self
+
     def for_robot(self, robot: Robot) -> "Walk":
-        return self if self.robot == _label(robot) else walk_task(robot)
+        return self if self.robot == _name_of(robot) else walk_task(robot)
 
     def make_learner(self, engine: str, seed: int) -> WalkingPpo:
         robot = (
@@ -52,11 +59,11 @@ class Walk(Task):
 def walk_task(robot: Robot) -> Walk:
     gait = _fitted_gait(robot)
     if robot.name == _MINI_PUPPER.name:
-        gait = gait.model_copy(update={"pace": 0.3, "splay": 0.015, "spread": 0.018, "rise": 0.005})
+        gait = gait.model_copy(update={"pace": 0.3, "splay": 0.015, "spread": 0.018, "rise": 0.01})
     feet = kinematics.leg_points(robot, robot.pose("stand"))[:, 3]
     return Walk(
         default_steps=8_000_000,
-        robot=_label(robot),
+        robot=_name_of(robot),
         description=robot.description,
         gait=gait,
         env=WalkingSettings(
@@ -77,7 +84,7 @@ def walk_task(robot: Robot) -> Walk:
                 "spin": -0.2 * gait.period**2,
                 "collision": -1.0,
                 "airborne": -1.0,
-                "braked_load": -12 / len(robot.links),
+                "braked_load": -24 / len(robot.links),
                 "action_rate": -0.01,
                 "action_size": -0.01,
             },
@@ -97,26 +104,30 @@ def walk_task(robot: Robot) -> Walk:
     )
 
 
-def _label(robot: Robot) -> str:
-    if not robot.description:
-        return robot.name
-    return f"{robot.name} {hashlib.sha256(robot.description.model_dump_json().encode()).hexdigest()[:8]}"
+def _name_of(robot: Robot) -> str:
+    return _label(robot.description) if robot.description else robot.name
+
+
+def _label(description: Description) -> str:
+    """A run whose robot has been edited since is another run."""
+    digest = hashlib.sha256(repr((description.urdf, description.settings.model_dump())).encode())
+    return f"{description.settings.name} {digest.hexdigest()[:8]}"
 
 
 def _fitted_gait(robot: Robot) -> SteppingSettings:
-    """A leg swings like a pendulum of its height, unless the servos are too slow for that."""
+    """Speed and rhythm scale as a pendulum's of its height do, unless the servos are too slow for that."""
     stand = robot.pose("stand")
     height, feet = float(kinematics.body_height(robot, stand)), kinematics.leg_points(robot, stand)[:, 3]
     speeds = np.reshape([link.top_speed for link in robot.links], (-1, 3, 1))
     turns = np.abs(np.linalg.pinv(kinematics.foot_jacobians(robot, stand)))
     forward, _, upward = np.mean(robot.settings.servo.speed_share) / (turns / speeds).max(axis=(0, 1))
-    pace = min(0.5 * forward, 0.35 * math.sqrt(GRAVITY * height))
+    pace = min(0.5 * forward, 0.3 * math.sqrt(GRAVITY * height))
     lift = 0.3 * min(height, 0.2)
     return SteppingSettings(
         rate_hz=max(robot.settings.rates_hz),
         pace=round(pace, 2),
         turn_rate=round(min(0.6 * pace / np.linalg.norm(feet[:, :2], axis=1).max(), 0.8), 1),
-        period=round(max(3 * math.sqrt(height / GRAVITY), 4 * lift / upward), 2),
+        period=round(max(0.2 + 1.2 * math.sqrt(height / GRAVITY), 0.85 * len(feet) * lift / upward), 2),
         lift=round(lift, 3),
         reach=round(0.12 * height, 3),
     )

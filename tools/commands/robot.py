@@ -93,11 +93,13 @@ def _write(robot: "Robot", folder: Path, source: Path, force: bool) -> None:
 
 
 def _test(robot: "Robot", folder: Path) -> None:
-    from tools.importing.stand_test import stand_test, torque_to_step
+    from tools.importing.stand_test import stand_test, weakest_joint
 
     judge, ours = stand_test(robot, "mujoco"), stand_test(robot, "lanes")
-    _list("Stand test:", [str(judge), str(ours)])
-    joint, needed, stall = torque_to_step(robot)
+    _list(
+        "Stand test:", [str(judge), "in lanes it passed too" if judge.passed and ours.passed else str(ours)]
+    )
+    joint, needed, stall = weakest_joint(robot)
     weakness = f"{joint} needs {needed:.3g} N m to carry the robot in a step, and stalls at {stall:g}"
     weak = stall < _TORQUE_IN_HAND * needed
     if not judge.passed:

@@ -67,7 +67,7 @@ def train(
     from tools.training import train_with_progress
 
     loaded, donor = run_plugins(plugins or ()), Donor(load_policy(start)) if start else None
-    fitted = as_assignments(servos, task) if servos else []
+    fitted = as_assignments(servos, task, robot) if servos else []
     team = context.with_resource(join_team(device))
     run = Run(
         out,

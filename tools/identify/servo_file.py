@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from hal.description import ServoFigures, Span
+from hal.description import ServoFigures, Span, load_robot
 from hal.errors import SkitterError
 from hal.settings import Settings, load_toml
 from policies.policy import Policy
@@ -67,11 +67,11 @@ def owners_servos(path: Path | None, policy: Policy) -> ServoFigures | None:
     return servos
 
 
-def as_assignments(path: Path, task_name: str) -> list[str]:
+def as_assignments(path: Path, task_name: str, chosen: str | None = None) -> list[str]:
     """As settings of the task, they are kept in its checkpoint and its policy's metadata like any other."""
     from sim_training.tasks.catalogue import find_task
 
     if not (robot := find_task(task_name).simulated_robot):
         raise SkitterError(f"{task_name} is not trained on a simulated robot, so it takes no --servos")
-    spans = read_servo_file(path, robot).servo
+    spans = read_servo_file(path, load_robot(chosen or robot).name).servo
     return [f"env.world.servo.{name}={list(span)}" for name, span in spans.items()]

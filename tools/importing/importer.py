@@ -146,10 +146,10 @@ def _with_settings(robot: Robot, name: str, findings: Findings) -> Robot:
         move_wire_time=0.0,
         timed_moves=False,
         max_target_speed=1.5 * max(link.top_speed for link in robot.links),
-        physics_step=0.0025,
+        physics_step=motors.PHYSICS_STEP,
         payload=(0.0, 0.1 * robot.mass),
         thigh_stretch=(1.0, 1.0),
-        servo=motors.servo_figures(robot),
+        servo=motors.servo_figures(robot, stand),
         battery=Battery(full=12.6, rated=12.0, low=10.8, empty=10.2),
         poses={"stand": rounded(stand), "sit": rounded(poses.sit_pose(robot, stand))},
     )

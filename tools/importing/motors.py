@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from hal import kinematics
 from hal.description import Robot, ServoFigures
 from sim_training.physics.engine import GRAVITY
 from tools.importing.request import Findings, Supplied, some
@@ -13,7 +14,8 @@ UNLIMITED = 2 * math.pi
 _TORQUES = 0.02, 4.0  # Of weight times leg length. Real robots have 0.2 to 1.
 _SPEEDS = 2.0, 60.0  # rad/s
 _STALL_ERROR = 0.08  # rad, of the stiffest servo
-_QUICKEST_RESPONSE = 0.005  # s
+_SAG = 0.035  # rad that it gives way in a step, at most
+PHYSICS_STEP = 0.0025
 
 
 def angle_limits(joint: Body) -> tuple[float, float]:
@@ -64,15 +66,22 @@ def torques_and_speeds(
     return figures[0], figures[1]
 
 
-def servo_figures(robot: Robot) -> ServoFigures:
-    """The spans of the shipped robots' servos, scaled to this one's weakest."""
+def torques_to_step(robot: Robot, stand: np.ndarray) -> np.ndarray:
+    """What each joint has to hold while half of the feet are up."""
+    levers = np.abs(kinematics.foot_jacobians(robot, stand)[:, 2].ravel())
+    return levers * robot.mass * GRAVITY / (len(robot.legs) / 2)
+
+
+def servo_figures(robot: Robot, stand: np.ndarray) -> ServoFigures:
+    """The spans of the shipped robots' servos, scaled to this one's weakest, and stiff enough to carry it."""
     torque = min(link.stall_torque for link in robot.links)
     damping = min(link.stall_torque / link.top_speed for link in robot.links)
-    gain = min(torque / _STALL_ERROR, damping / _QUICKEST_RESPONSE)
+    gain = max(torque / _STALL_ERROR, float(torques_to_step(robot, stand).max()) / _SAG)
+    gain = min(gain, damping / PHYSICS_STEP)  # Any stiffer, and the engines would ring.
     return ServoFigures(
         torque_share=(0.8, 1.0),
         speed_share=(0.8, 1.0),
-        gain=(0.45 * gain, gain),
+        gain=(0.55 * gain, gain),
         rotor_inertia=(0.012 * damping, 0.045 * damping),
         dry_friction=(0.01 * torque, 0.04 * torque),
         backlash=(0.0, 0.01),

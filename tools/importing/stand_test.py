@@ -10,7 +10,7 @@ from controller.motions import MIN_RAMP_TIME, RAMP_SPEED
 from hal import kinematics, rotations
 from hal.description import Robot
 from sim_training.physics import make_engine
-from sim_training.physics.engine import GRAVITY
+from tools.importing.motors import torques_to_step
 
 _LEAST_HEIGHT = 0.85  # of what rigid legs would give
 _MOST_TILT = math.radians(10)
@@ -67,9 +67,8 @@ def stand_test(robot: Robot, engine_name: str) -> Standing:
     )
 
 
-def torque_to_step(robot: Robot) -> tuple[str, float, float]:
+def weakest_joint(robot: Robot) -> tuple[str, float, float]:
     """The joint with the least in hand while half of the feet are up: what it needs, and what it has."""
-    levers = np.abs(kinematics.foot_jacobians(robot, robot.pose("stand"))[:, 2].ravel())
-    needed = levers * robot.mass * GRAVITY / (len(robot.legs) / 2)
+    needed = torques_to_step(robot, robot.pose("stand"))
     worst = int(np.argmax(needed / [link.stall_torque for link in robot.links]))
     return robot.joint_names[worst], float(needed[worst]), robot.links[worst].stall_torque
