@@ -59,10 +59,11 @@ class Walk(Task):
 def walk_task(robot: Robot) -> Walk:
     gait = _fitted_gait(robot)
     if robot.name == _MINI_PUPPER.name:
-        gait = gait.model_copy(update={"pace": 0.3, "splay": 0.015, "spread": 0.018, "rise": 0.01})
+        # About the stance that a search on rough ground ends at: see `TrotShape`.
+        gait = gait.model_copy(update={"pace": 0.3, "splay": 0.018, "spread": 0.022, "rise": 0.008})
     feet = kinematics.leg_points(robot, robot.pose("stand"))[:, 3]
     return Walk(
-        default_steps=8_000_000,
+        default_steps=10_000_000,
         robot=_name_of(robot),
         description=robot.description,
         gait=gait,
@@ -78,8 +79,8 @@ def walk_task(robot: Robot) -> Walk:
                 "velocity_error": -4.0,
                 "turning_away": -1.0,
                 "heading_error": -2.0,
-                "tilt": -10.0,
-                "near_fall": -20.0,
+                "tilt": -15.0,
+                "near_fall": -40.0,
                 "fall": -5.0,
                 "spin": -0.2 * gait.period**2,
                 "collision": -1.0,
@@ -98,8 +99,8 @@ def walk_task(robot: Robot) -> Walk:
             discount=0.97,
             reward_baseline=2 / gait.rate_hz,
             reward_scale=3,
-            initial_noise=0.5,
-            entropy_weight=0.001,
+            initial_noise=0.4,
+            entropy_weight=0,
         ),
     )
 
@@ -135,7 +136,7 @@ def _fitted_gait(robot: Robot) -> SteppingSettings:
 
 def _worlds(robot: Robot) -> WorldSpans:
     spans, height = training_spans(robot), float(kinematics.body_height(robot, robot.pose("stand")))
-    roughest = min(1.25 * THESIS_ROUGHNESS, 0.42 * height)
+    roughest = min(1.3 * THESIS_ROUGHNESS, 0.45 * height)
     weakest, strongest = spans.servo.torque_share
     changes = {
         "link_mass": (0.8, 1.2),
