@@ -1,7 +1,6 @@
 """Find, read and mend the segments of a recording, whole or cut short."""
 
 import fcntl
-import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import IO
 from mcap import records
 from mcap.stream_reader import StreamReader
 from mcap.writer import MCAP0_MAGIC, Writer
+from pydantic_core import from_json
 
 from controller.recording_format import FORMAT, METADATA_NAME, Message
 from hal.errors import SkitterError
@@ -34,7 +34,12 @@ def list_segments(folder: Path) -> dict[tuple[int, int], Path]:
 class Entry:
     topic: str
     time_ns: int
-    message: Message
+    data: bytes
+
+    @property
+    def message(self) -> Message:
+        """Parsed when asked for: that is most of the cost of reading, and each reader skips many."""
+        return from_json(self.data)
 
 
 class Segment:
@@ -53,7 +58,7 @@ class Segment:
         with self.path.open("rb") as file:
             for record in _intact_records(file):
                 if isinstance(record, records.Message):
-                    yield Entry(topics[record.channel_id], record.log_time, json.loads(record.data))
+                    yield Entry(topics[record.channel_id], record.log_time, record.data)
                 elif isinstance(record, records.Channel):
                     topics[record.id] = record.topic
                 elif isinstance(record, records.Attachment):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from controller.recording import Segment
+from controller.recording import Entry, Segment
 from controller.recording_format import POLICY, TICK, Message
 from hal.description import load_robot, robot_names
 from hal.errors import SkitterError
@@ -36,11 +36,14 @@ class Replay:
             f"(largest difference {self.largest_difference:.2g} rad{where})"
         )
 
-    def compare(self, targets: np.ndarray, recorded: np.ndarray, joint_names: Sequence[str]) -> None:
+    def compare(self, targets: np.ndarray, logged: list[float | None], joint_names: Sequence[str]) -> None:
+        self.steps += 1
+        if targets.tolist() == logged:
+            return
+        recorded = np.array(logged, float)
         finite = np.isfinite(targets) & np.isfinite(recorded)
         difference = np.abs(np.where(finite, targets, 0.0) - np.where(finite, recorded, 0.0))
         largest = float(difference.max())
-        self.steps += 1
         if largest > CHECK_TOLERANCE or (np.isfinite(targets) != np.isfinite(recorded)).any():
             self.differing_steps += 1
         if largest > self.largest_difference:
@@ -54,13 +57,13 @@ def replay_log(segments: Sequence[Segment], substitute: str | None = None) -> Re
     other = load_policy(substitute, shipped) if substitute else None
     if other and robot and other.robot.name != robot:
         raise SkitterError(f"{substitute}: made for the robot {other.robot.name!r}, not for {robot}")
-    tick: Message = {}
+    tick: Entry | None = None
     stored: dict[str, Policy] = {}
     policy, memory = other, other.initial_state() if other else np.zeros(0)
     for segment in segments:
         for entry in segment.entries():
             if entry.topic == TICK:
-                tick = entry.message
+                tick = entry
             if entry.topic != POLICY:
                 continue
             step = entry.message
@@ -76,16 +79,16 @@ def replay_log(segments: Sequence[Segment], substitute: str | None = None) -> Re
                 elif not any(step["memory"]):
                     memory = policy.initial_state()
             assert policy is not None  # A segment's first step has memory.
-            # Another policy may read sensors that this one did not.
-            inputs = {name: list(tick[name].values()) for name in ("gyro", "accel", "command")} | step[
-                "inputs"
-            ]
+            inputs = step["inputs"]
+            if other and tick:  # It may read sensors that this one did not.
+                sensed = tick.message
+                inputs = {name: list(sensed[name].values()) for name in ("gyro", "accel", "command")} | inputs
             if missing := set(policy.inputs) - set(inputs):
                 raise SkitterError(
                     f"{policy.name} reads {min(missing)!r}, which {segment.path} does not hold"
                 )
             targets, memory = policy.step(inputs, memory)
-            result.compare(targets, np.array(step["targets"], float), policy.robot.joint_names)
+            result.compare(targets, step["targets"], policy.robot.joint_names)
     if not result.steps:
         raise SkitterError(f"{segments[0].path}: no policy ran in this recording, so nothing can be replayed")
     return result

@@ -49,7 +49,8 @@ class Timeline:
         self.bands: list[Band] = []
         self.events: list[tuple[float, str]] = []
         self.policies: dict[str, None] = {}
-        self._samples: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+        self._samples: defaultdict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
+        """Rows of a time and numbers that came together, by their paths' prefix and then their names."""
         self.zero_ns = 0
         for segment in segments:
             for entry in segment.entries():
@@ -58,23 +59,32 @@ class Timeline:
                 if not start <= time <= end:
                     continue
                 if entry.topic == layout.TICK:
-                    self._add_state(entry.message["state"], time)
-                    self._add_numbers("", entry.message, time)
+                    message = entry.message
+                    self._add_state(message["state"], time)
+                    self._add_numbers("", message, time)
                 elif entry.topic == layout.EVENTS:
                     self.events.append((time, entry.message["message"]))
-                elif entry.topic == layout.POLICY and "name" in entry.message:
+                elif entry.topic == layout.POLICY and b'"name"' in entry.data:
                     self.policies[entry.message["name"]] = None
 
     def trace(self, path: str, label: str = "", colour: int = 0, scale: float = 1.0) -> Trace:
-        times, values = np.frombuffer(self._samples[path]).reshape(-1, 2).T
+        parts = [np.zeros((0, 2))]
+        for (prefix, *names), rows in self._samples.items():
+            if path.startswith(prefix) and (name := path.removeprefix(prefix)) in names:
+                parts.append(np.frombuffer(rows).reshape(-1, 1 + len(names))[:, [0, 1 + names.index(name)]])
+        samples = np.concatenate(parts)
+        times, values = (samples[samples[:, 0].argsort(kind="stable")] if len(parts) > 2 else samples).T
         return Trace(label, times, values * scale, colour)
 
     def _add_numbers(self, prefix: str, message: layout.Message, time: float) -> None:
+        numbers = {}
         for key, value in message.items():
-            if isinstance(value, float | int):
-                self._samples[prefix + key].extend((time, value))
-            elif isinstance(value, dict):
+            if type(value) is float or type(value) is int:
+                numbers[key] = value
+            elif type(value) is dict:
                 self._add_numbers(f"{prefix}{key}.", value, time)
+        if numbers:
+            self._samples[prefix, *numbers].fromlist([time, *numbers.values()])
 
     def _add_state(self, state: str, time: float) -> None:
         if self.bands and 0 <= time - self.bands[-1].end < MAX_GAP:

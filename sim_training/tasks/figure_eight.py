@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from pydantic import PositiveFloat, PositiveInt
 from tensordict import TensorDict
 from torch import Tensor
@@ -96,6 +95,8 @@ class Comparison:
 
     @torch.no_grad()
     def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
+        from matplotlib.figure import Figure  # Here, or every training run would wait for it.
+
         curve = self._envs["plain"].curve
         ticks, figure, errors = torch.arange(len(curve)), Figure((9, 3.6), layout="constrained"), {}
         for axes, (name, env) in zip(figure.subplots(1, 2), self._envs.items(), strict=True):
