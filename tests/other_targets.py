@@ -1,4 +1,4 @@
-"""Programs that build the `lanes` kernel for hardware that is not here. Each needs a process of its own."""
+"""Programs that build the `lanes` kernel for one target or another. Each needs a process of its own."""
 
 import re
 import sys
@@ -8,6 +8,11 @@ from types import SimpleNamespace
 import numpy as np
 
 from hal.description import load_robot
+from sim_training.physics import make_engine
+
+
+def this_cpu(folder):
+    make_engine("lanes", load_robot("spiderpi"), 1).step()
 
 
 def neon(folder):

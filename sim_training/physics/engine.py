@@ -43,8 +43,9 @@ class Engine(ABC):
         Each servo hears its move after `delay` plus its own delay, switches on, and ramps for `ramp`
         seconds. A move that it has not yet heard is replaced.
         """
-        own_delay = np.broadcast_to(self.table.delay[:, None], self.table.wait.shape)[which]
-        send_moves(self.table, targets, own_delay + delay, ramp, which)
+        table = self.table
+        send_moves(table, targets, delay, ramp, which)
+        table.wait[which] += np.broadcast_to(table.delay[:, None], table.wait.shape)[which]
 
     def release(self, which: tuple = np.s_[:, :]) -> None:
         """Let servos go limp."""

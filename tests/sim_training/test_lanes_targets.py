@@ -28,6 +28,11 @@ def run(program, folder, **environment):
     ).stderr
 
 
+def test_only_the_first_run_compiles(tmp_path):
+    make_engine("lanes", load_robot("spiderpi"), 1)
+    assert run("this_cpu", tmp_path) == ""
+
+
 def test_it_compiles_to_neon_vector_instructions(tmp_path):
     run("neon", tmp_path, NUMBA_CPU_NAME="generic")
     assembly = (tmp_path / "kernel.s").read_text()

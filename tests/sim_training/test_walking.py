@@ -133,6 +133,19 @@ def test_a_fall_or_a_turn_ends_an_episode_and_is_no_time_out():
     assert extras["time_outs"].tolist() == [False, False, False, True]
 
 
+def test_each_episode_starts_at_rest_in_a_new_world_and_leaves_the_others_alone():
+    env = make_env(override(SETTINGS, ["episode_seconds=0.8"]))
+    table, frictions = env.engine.table, []
+    for _ in range(5 * env.max_episode_length):
+        before = table.friction.copy()
+        done = env.step(torch.randn(16, 18))[2].numpy()
+        np.testing.assert_array_equal(table.friction[~done], before[~done])
+        assert not table.speed[done].any() and not env.state[done].any()
+        assert table.speed[~done].any(axis=1).all()
+        frictions += list(table.friction[done])
+    assert len(set(frictions)) == len(frictions) >= 5 * 16
+
+
 def test_each_servo_hears_its_move_when_the_bus_has_carried_it():
     env = make_env(override(SETTINGS, ["write_delay=[0.002,0.002]", "world.servo.delay=[0,0]"]))
     env.engine.step = lambda steps: None

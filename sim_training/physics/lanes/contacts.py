@@ -65,8 +65,9 @@ _DAMPING_TIME = 0.01  # A contact's damping is this times its stiffness.
     _ROUGH_SEED,
     _X,
     _Y,
+    _HIGHEST,
     _PROBE,
-) = range(16)
+) = range(17)
 GROUND_ROWS = _PROBE + 4
 
 
@@ -89,13 +90,13 @@ def survey(ground: Rows, robot: Rows, position: Vector, stiffness: float, step_t
     store(ground, _ROUGH_SEED, load(robot, rows.ROUGH_SEED))
     store(ground, _X, position[0])
     store(ground, _Y, position[1])
+    store(ground, _HIGHEST, maximum(height, load(robot, rows.ROUGHNESS)) - position[2])
 
 
 @inline
 def within_reach(ground: Rows, depth: Lane) -> bool:
     """Whether any ground of any robot rises to this far below its trunk's origin."""
-    highest = maximum(load(ground, _TOP), load(ground, _FLOOR) + load(ground, _ROUGHNESS))
-    return any_lane(0.0 - depth < highest)
+    return any_lane(0.0 - depth < load(ground, _HIGHEST))
 
 
 @inline
@@ -209,16 +210,20 @@ def press(
 
 
 @inline
+def _near(ground: Rows, start: Vector, end: Vector, radius: Lane) -> bool:
+    across, up, run, rise = _cross_section(ground, start, end)
+    beside = absolute(across + 0.5 * run) - 0.5 * absolute(run) - load(ground, _HALF_WIDTH)
+    above_floor = end[2] - load(ground, _FLOOR) - load(ground, _ROUGHNESS)
+    return any_lane(minimum(maximum(beside, up + minimum(rise, 0.0)), above_floor) < radius)
+
+
+@inline
 def bump(
     ground: Rows, body: Body, velocity: Spatial, start: Vector, end: Vector, radius: Lane, uneven: bool
 ) -> tuple[Body, Lane]:
     """For parts that seldom touch: one contact, the deepest, with no grip. Also returns the force's size."""
-    across, up, run, rise = _cross_section(ground, start, end)
-    beside = absolute(across + 0.5 * run) - 0.5 * absolute(run) - load(ground, _HALF_WIDTH)
-    above_floor = end[2] - load(ground, _FLOOR) - load(ground, _ROUGHNESS)
-    least_gap = minimum(maximum(beside, up + minimum(rise, 0.0)), above_floor)
     size = splat(0.0)
-    if any_lane(least_gap < radius):
+    if within_reach(ground, radius - minimum(start[2], end[2])) and _near(ground, start, end, radius):
         floor, joist = floor_touch(ground, end, radius, uneven), joist_touch(ground, start, end, radius)
         overlap = maximum(floor[2], joist[2])
         if any_lane(0.0 - overlap < 0.0):

@@ -219,7 +219,7 @@ def _servo(robot: Rows, constants: Rows, joint: int, extras: bool) -> tuple[Lane
         boost = where(load(robot, rows.REGULATED) < 0.5, 1.0, boost)
         drive, back_emf = drive * boost, back_emf * boost
     damping = back_emf + load(robot, rows.DRY_FRICTION) / maximum(absolute(speed), _CREEP_SPEED)
-    heating = (drive - back_emf * speed) * powered * (1.0 / rated)
+    heating = (drive - back_emf * speed) * powered * constants[link + model.PER_STALL_TORQUE]
     _accumulate(state, rows.LOAD, heating)
     _accumulate(state, rows.LOAD_SQUARED, heating * heating)
 

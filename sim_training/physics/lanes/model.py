@@ -16,7 +16,7 @@ _TRUNK_ROUNDING = 0.1  # Its edges are capsules, of this share of its smallest s
 MASS, CENTRE, LEAST_MOMENT, GYRATION_A, GYRATION_B, _BODY_SIZE = 0, 1, 4, 5, 8, 11
 # A link is a body, then these. Its frame has the joint's axis as z, and is given in its parent's.
 ORIGIN, FRAME, END = _BODY_SIZE, _BODY_SIZE + 3, _BODY_SIZE + 12
-RADIUS, STALL_TORQUE, BACK_EMF, LOWER, UPPER, LINKED, LINK_SIZE = range(END + 3, END + 10)
+RADIUS, STALL_TORQUE, PER_STALL_TORQUE, BACK_EMF, LOWER, UPPER, LINKED, LINK_SIZE = range(END + 3, END + 11)
 # The constants are the trunk's body, these, and then the links.
 STEP_TIME, STIFFNESS, EDGE_RADIUS, FIRST_EDGE = range(_BODY_SIZE, _BODY_SIZE + 4)
 EDGES, EDGE_SIZE = 12, 6
@@ -37,7 +37,7 @@ def flatten(robot: Robot, step_time: float) -> np.ndarray:
                 parent.T @ link.origin,
                 (parent.T @ link.rotation @ frame).T,
                 frame.T @ link.end,
-                [link.radius, link.stall_torque, link.stall_torque / link.top_speed],
+                [link.radius, link.stall_torque, 1 / link.stall_torque, link.stall_torque / link.top_speed],
                 [link.lower - STOP_MARGIN, link.upper + STOP_MARGIN],
                 [robot.settings.linkage is not None and link is leg[2]],
             ]
