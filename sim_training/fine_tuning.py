@@ -19,6 +19,7 @@ from sim_training.networks import Network
 from sim_training.tasks.task import Task
 
 _ACTOR_SHAPE = {"actor_layers", "lstm_size", "activation", "symmetric"}
+_MOST_DEFAULT_STEPS = 5_000_000
 _PREFIX = "network."
 _SETTLED_COUNT = 10**12
 """Readings that a restored normaliser claims to have seen, so that new ones do not shift it."""
@@ -59,7 +60,11 @@ class Donor:
                 raise self._foreign() from None
         self._gait_settings = getattr(task, "gait", None)
         gentler = {name: part.for_tuning() for name, part in task if hasattr(part, "for_tuning")}
-        return task.model_copy(update=gentler)
+        if "ppo" in gentler and (noise := self._training.get("noise")):
+            gentler["ppo"] = changed(gentler["ppo"], {"initial_noise": noise}, source)
+        return task.model_copy(
+            update=gentler | {"default_steps": min(task.default_steps, _MOST_DEFAULT_STEPS)}
+        )
 
     def start(self, learner: object, task: Task) -> None:
         if not isinstance(learner, Tunable):

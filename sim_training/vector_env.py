@@ -68,6 +68,7 @@ class TaskVectorEnv(VectorEnv):
         world_seed, noise_seed = self.np_random.integers(2**63, size=2).tolist()
         self._noise.manual_seed(noise_seed)
         self._env.close()
+        del self._env
         with self._own_noise():
             self._env = self._task.make_env(self._engine, world_seed)
         self._env.show_endings()

@@ -163,4 +163,6 @@ class WalkingPpo(Ppo):
         self.env.skip_easy_levels()
 
     def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
+        # Fine-tuning picks up from this much exploration.
+        training = training | {"noise": round(self.actor.distribution.log_std_param.exp().mean().item(), 4)}
         return [export_policy(self.env.gait, network_of(self.actor), folder / POLICY_FILE, training)]

@@ -40,8 +40,9 @@ class Task(Settings, ABC):
         return self.changed({"env.robots": count})
 
     def make_env(self, engine: str, seed: int) -> Environment:
-        """The one that its learner acts in."""
-        return self.make_learner(engine, seed).env  # type: ignore[attr-defined]
+        """The one that its learner acts in. The learner is dropped, so it gets no room for rollouts."""
+        lean = self.changed({"ppo.rollout_ticks": 1}) if hasattr(self, "ppo") else self
+        return lean.make_learner(engine, seed).env  # type: ignore[attr-defined]
 
     @abstractmethod
     def make_learner(self, engine: str, seed: int) -> Learner: ...

@@ -80,6 +80,9 @@ def test_the_examples_in_the_manual_work(capsys):
         [64, 64],
     )
     assert trained("camera")["env"]["payload"]["mass"] == 0.5
+    assert Policy(Path("runs/camera/policy.onnx")).metadata.training["noise"] == 0.375
+    again = tuning("joists", "runs/camera/policy.onnx", *TINY).task
+    assert (again.env.payload.mass, again.ppo.initial_noise, again.default_steps) == (0.5, 0.375, 5_000_000)
     assert trained("steady")["env"]["rewards"]["bounce"] == -5
     assert trained("level")["reach"] == 0.3
     assert Policy(Path("mine.onnx")).inputs == ("attitude", "gyro")

@@ -1,5 +1,7 @@
 """`skitter train` and `skitter tasks`."""
 
+import gc
+import importlib
 import math
 from pathlib import Path
 from typing import Annotated
@@ -55,6 +57,7 @@ def train(
     if minutes is not None and not 0 < minutes < math.inf:
         raise SkitterError(f"--minutes must be more than 0, not {minutes:g}")
 
+    _import_training()
     from policies.policy import Policy, load_policy
     from sim_training.fine_tuning import Donor
     from sim_training.plugins import run_plugins
@@ -108,6 +111,7 @@ def tasks(
     if task is None and (robot or assignments):
         raise SkitterError("name the task that --robot or --set is for")
 
+    _import_training()
     from hal.description import load_robot
     from hal.settings import override
     from sim_training.plugins import run_plugins
@@ -120,3 +124,13 @@ def tasks(
     else:
         chosen = find_task(task).for_robot(load_robot(robot)) if robot else find_task(task)
         typer.echo(settings_file(task, override(chosen, assignments or ())), nl=False)
+
+
+def _import_training() -> None:
+    """Torch makes many objects that live for ever, which the collector need not search."""
+    gc.disable()
+    try:
+        importlib.import_module("sim_training.run")
+        gc.freeze()
+    finally:
+        gc.enable()
