@@ -127,7 +127,7 @@ NO_BOARD = "generic"
 
 
 def no_drivers(robot: str) -> SkitterError:
-    return SkitterError(f"skitter has no drivers for {robot}'s servos and IMU; use --hal sim or --hal mock")
+    return SkitterError(f"there are no drivers for {robot}'s servos and IMU; use --hal sim or --hal mock")
 
 
 def boards_of(robot: str) -> list[str]:

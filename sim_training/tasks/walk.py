@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hal import kinematics
 from hal.description import Description, Robot, build_robot, load_robot
-from sim_training.gaits.stepping import SteppingGait, SteppingSettings, opposite_legs
+from sim_training.gaits.stepping import SteppingGait, SteppingSettings, alternate_legs, opposite_legs
 from sim_training.learners.ppo import PpoSettings, WalkingPpo
 from sim_training.physics.engine import GRAVITY
 from sim_training.tasks.commands import CommandSettings
@@ -151,10 +151,10 @@ def _worlds(robot: Robot) -> WorldSpans:
 
 
 def _is_symmetric(feet: np.ndarray) -> bool:
-    centred = feet - feet.mean(axis=0)
-    return bool(
-        np.abs(centred[opposite_legs(feet)] * (1, -1, 1) - centred).max() < 0.05 * np.abs(centred).max()
-    )
+    """Whether each foot has a mirror image, which steps while it stands."""
+    centred, opposite, sets = feet - feet.mean(axis=0), opposite_legs(feet), alternate_legs(feet)
+    mismatch = np.abs(centred[opposite] * (1, -1, 1) - centred).max() / np.abs(centred).max()
+    return bool(mismatch < 0.05 and (sets[opposite] != sets).all())
 
 
 WALK = walk_task(_MINI_PUPPER)

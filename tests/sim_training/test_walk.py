@@ -1,4 +1,5 @@
 import shutil
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,7 @@ from tools.evaluation.measures import measure
 from tools.evaluation.trial import Conditions, run_trial
 from tools.importing.writing import toml_text, urdf_text
 from tools.run import own_robot, run_controller
+from tools.simulation import PhysicsBody
 
 PUPPER = load_robot("minipupper2")
 SMALL = ["env.robots=16", "env.payload.mass=0.3", "env.payload.position=[0.05, 0, 0.04]"]
@@ -117,6 +119,18 @@ def test_an_own_robots_run_and_policy_need_no_other_file(tmp_path):
         run_controller(Config(policy=str(path)), "hardware", None, False, own_robot(None, str(path)))
     with pytest.raises(SkitterError, match="made for the robot 'rex'"):
         Policy(path, PUPPER)
+
+
+def test_a_light_robot_that_lies_limp_in_pybullet_comes_to_rest_and_can_still_rise():
+    world_seed = int(np.random.SeedSequence([1, 0]).generate_state(2)[0])  # One in which it trembled.
+    with closing(PhysicsBody(PUPPER, "pybullet", "rough", world_seed)) as body:
+        body.engine.step(400)
+        body.step()
+        lying = body.table.position[0, 2].item()
+        assert not body.table.spin.any() and not body.table.airborne[0]
+        body.engine.move(PUPPER.pose("stand"), 0.0, 0.8)
+        body.engine.step(200)
+        assert body.table.position[0, 2] > lying + 0.04
 
 
 def test_other_tasks_refuse_a_robot(tmp_path):

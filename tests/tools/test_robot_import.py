@@ -16,6 +16,7 @@ from tools.cli import app
 from tools.importing.importer import import_robot
 from tools.importing.request import Findings, Supplied
 from tools.importing.stand_test import stand_test
+from tools.importing.writing import urdf_text
 
 MESH = '<collision><geometry><mesh filename="package://rex_description/meshes/shin.stl"{}/></geometry></collision>'
 
@@ -115,6 +116,11 @@ def test_an_impossible_inertia_gives_way_to_that_of_the_shape(tmp_path, old, new
     # The box's, the head's and the neck's own, and those two at 0.15 m from the rest.
     by_hand = 1.2 * (0.3**2 + 0.1**2) / 12 + 2e-4 + 0.15**2 * 1.2 * 0.2 / 1.4
     assert robot.trunk.inertia.tensor[2, 2] == pytest.approx(by_hand, rel=0.01)
+
+
+def test_a_blank_first_line_and_a_namespace_change_nothing(tmp_path):
+    untidy = "\n" + dog().replace("<robot ", '<robot xmlns="http://www.ros.org" ')
+    assert urdf_text(imported(tmp_path, untidy)[0]) == urdf_text(imported(tmp_path, dog())[0])
 
 
 def test_a_robot_that_was_drawn_with_y_up_is_noticed(tmp_path):

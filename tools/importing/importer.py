@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from itertools import combinations, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -135,7 +136,7 @@ def _with_settings(robot: Robot, name: str, findings: Findings) -> Robot:
     if kinematics.leg_clearance(robot, stand) <= 0:
         findings.notes.append("Its legs touch as it stands; correct poses.stand in robot.toml.")
 
-    def rounded(pose: np.ndarray) -> list:
+    def rounded(pose: np.ndarray) -> Any:
         return (pose.clip(robot.lower + 1e-3, robot.upper - 1e-3).round(3) + 0.0).reshape(-1, 3).tolist()
 
     name = re.sub(r"[^\w-]+", "_", name).strip("_-") or "robot"

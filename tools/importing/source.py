@@ -71,14 +71,17 @@ class Body:
 
 def read_source(path: Path, supplied: Supplied) -> tuple[str, Body]:
     """The robot's name, and its root. Like all of this package, it raises ValueError for a faulty file."""
+    content = path.read_bytes()
     try:
-        robot = ElementTree.parse(path).getroot()
+        robot = ElementTree.fromstring(content.lstrip())
     except ElementTree.ParseError as error:
-        if b"<xacro:" in path.read_bytes():
+        if b"<xacro:" in content:
             raise SkitterError(f"{path} {_XACRO}") from None
         raise ValueError(f"not well-formed XML ({error})") from None
     if _is_xacro(robot):
         raise SkitterError(f"{path} {_XACRO}")
+    for element in robot.iter():
+        element.tag = element.tag.rpartition("}")[2]  # ROS ignores namespaces.
     if robot.tag != "robot" or robot.find("link") is None:
         raise ValueError(f"not a URDF: it has no <robot> with links, but <{robot.tag}>")
     return robot.get("name") or path.stem, _assemble(robot, supplied)
