@@ -24,6 +24,21 @@ class Mirror(NamedTuple):
         return vectors.index_select(-1, self.order) * self.signs
 
 
+class Reflection(nn.Module):
+    """A mirror that moves to the device of the module that holds it."""
+
+    order: Tensor
+    signs: Tensor
+
+    def __init__(self, mirror: Mirror) -> None:
+        super().__init__()
+        for name, tensor in mirror._asdict().items():
+            self.register_buffer(name, tensor)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return Mirror(self.order, self.signs).reflect(vectors)
+
+
 def signed(signs: Sequence[int]) -> Mirror:
     return Mirror(torch.arange(len(signs)), torch.tensor(signs, dtype=torch.float32))
 

@@ -2,17 +2,17 @@
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from hal.description import Robot
 from hal.settings import Settings
 from policies.metadata import CommandLimits
 from sim_training.gaits.gait import Gait, Sensors
-from sim_training.symmetry import ANGULAR, Mirror, joined, signed, swapped_halves
+from sim_training.symmetry import ANGULAR, Mirror, Reflection, joined, signed, swapped_halves
 
 _RECENTLY, _LATELY = 0.6, 2.0  # s
-_END_FOR_END_ANGULAR = signed([1, -1, -1])
+_JOINT_SCALE, _TEMPO_SCALE = 2.0, 0.3
 
 
 class SteeredGaitSettings(Settings):
@@ -30,7 +30,8 @@ class SteeredGaitSettings(Settings):
     """
     history: int = Field(default=4, ge=2)
     """Ticks that the network sees one by one. It also sees means over the last seconds."""
-    clock_hz: NonNegativeFloat = 1.5
+    clock_hz: PositiveFloat = 1.5
+    """The network sees a clock, and may speed it up or stop it. With none, it is slow to find a rhythm."""
 
 
 class SteeredGait(Gait):
@@ -45,65 +46,63 @@ class SteeredGait(Gait):
     forgetting: Tensor
 
     def __init__(self, robot: Robot, settings: SteeredGaitSettings) -> None:
-        super().__init__(
-            robot, settings.rate_hz, np.tile(settings.leg_pose, len(robot.legs)), settings.limits
-        )
+        start_pose = np.tile(settings.leg_pose, len(robot.legs))
+        super().__init__(robot, settings.rate_hz, start_pose, settings.limits)
         self._settings, self._frame_size = settings, 6 + self.joints
         self.action_size = self.joints + 1
         self.memory_size = settings.history * self._frame_size + 6 + 1
         # The factors bring each reading's usual size near 1.
-        self.keep(scale=[4.0, 4.0, 3.0, 0.5, 0.5, 0.5, *[2.0] * self.joints], command_scale=[4.0, 5.0, 1.5])
+        self.keep(scale=[4.0, 4.0, 3.0, 0.5, 0.5, 0.5] + [_JOINT_SCALE] * self.joints)
+        self.keep(command_scale=[4.0, 5.0, 1.5])
         times = [_RECENTLY] * self._frame_size + [_LATELY] * 6
         self.keep(forgetting=1 / (np.array(times) * settings.rate_hz))
 
         legs = torch.arange(self.joints).view(2, -1, 3).flip(1).flatten()
         joints = Mirror(legs, torch.tensor([-1.0, 1, 1]).repeat(len(robot.legs)))
-        features = self._layout(_END_FOR_END_ANGULAR, joints, signed([1, 1]), signed([-1, 1, -1]))
-        self._turned_features, self._turned_action = features, joined(joints, signed([1]))
-
-    def _layout(self, angular: Mirror, joints: Mirror, clock: Mirror, command: Mirror) -> Mirror:
-        """The ticks, newest first; their mean; the mean attitude and shaking; clock; command; direction."""
-        frames = [angular, angular, joints] * (self._settings.history + 1)
-        return joined(*frames, angular, signed([1] * 3), clock, command, signed([1]))
+        turned = self._mirrors(signed([1, -1, -1]), joints, clock=signed([1, 1]), command=signed([-1, 1, -1]))
+        self.turned_features, self.turned_action = map(Reflection, turned)
 
     def mirrors(self) -> tuple[Mirror, Mirror]:
         joints = swapped_halves(self.joints)
-        return self._layout(ANGULAR, joints, signed([-1, -1]), signed([1, -1, -1])), joined(
-            joints, signed([1])
-        )
+        return self._mirrors(ANGULAR, joints, clock=signed([-1, -1]), command=signed([1, -1, -1]))
+
+    def _mirrors(
+        self, angular: Mirror, joints: Mirror, clock: Mirror, command: Mirror
+    ) -> tuple[Mirror, Mirror]:
+        frames, same = [angular, angular, joints] * (self._settings.history + 1), signed([1])
+        return joined(*frames, angular, *[same] * 3, clock, command, same), joined(joints, same)
 
     def clock(self, memory: Tensor) -> Tensor:
         angle = 2 * torch.pi * memory[:, -1:]
-        return torch.cat([angle.sin(), angle.cos()], dim=1) * (self._settings.clock_hz > 0)
+        return torch.cat([angle.sin(), angle.cos()], dim=1)
 
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor:
+        """The last ticks, newest first; their mean; the mean attitude and shaking; clock; command; direction."""
         frame = torch.cat([sensors["attitude"], sensors["gyro"], last_offset], dim=1) * self.scale
-        backward = sensors["command"][:, :1] < 0
-        parts = (
-            frame,
-            memory[:, :-1],
-            self.clock(memory),
-            sensors["command"] * self.command_scale,
-            backward.float(),
-        )
-        features = torch.cat(parts, dim=1)
-        return torch.where(backward, self._turned_features.reflect(features), features)
+        command = sensors["command"] * self.command_scale
+        backward = (command[:, :1] < 0).float()
+        features = torch.cat([frame, memory[:, :-1], self.clock(memory), command, backward], dim=1)
+        return self._turned(self.turned_features, features, backward)
 
     def propose(self, action: Tensor, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        settings, size, backward = self._settings, self._frame_size, features[:, -1:] > 0
-        features = torch.where(backward, self._turned_features.reflect(features), features)
-        action = torch.where(backward, self._turned_action.reflect(action), action)
-        moving = features[:, -4:-1].abs().sum(1, keepdim=True).sign()
+        """An action is an offset for each joint, and then the clock's rate."""
+        settings, size, backward = self._settings, self._frame_size, features[:, -1:]
+        features = self._turned(self.turned_features, features, backward)
+        action = self._turned(self.turned_action, action, backward)
+        frame, moving = features[:, :size], features[:, -4:-1].abs().sum(1, keepdim=True).sign()
 
-        frame, kept = features[:, :size], (settings.history - 1) * size
-        last, before = frame[:, 6:] / 2, memory[:, 6:size] / 2
-        step = (last - before) * settings.momentum + (
-            settings.action_scale * action[:, :-1] - last
-        ) * settings.pull
-        offset = last + step * moving
+        last, before = frame[:, 6:] / _JOINT_SCALE, memory[:, 6:size] / _JOINT_SCALE
+        pull = (settings.action_scale * action[:, :-1] - last) * settings.pull
+        offset = last + (pull + (last - before) * settings.momentum) * moving
+
+        kept = (settings.history - 1) * size
         means, newest = memory[:, kept:-1], torch.cat([frame, frame[:, :3], frame[:, 3:6].abs() * 2], dim=1)
-        cycle = memory[:, -1:] + (1 + 0.3 * action[:, -1:]).clamp(0, 2) * (settings.clock_hz / self.rate_hz)
-        memory = torch.cat(
-            [features[:, :kept], means + (newest - means) * self.forgetting, cycle - cycle.floor()], dim=1
-        )
-        return self.start_pose + offset, memory
+        tempo = (1 + _TEMPO_SCALE * action[:, -1:]).clamp(0, 2)
+        cycle = memory[:, -1:] + tempo * (settings.clock_hz / self.rate_hz)
+        remembered = features[:, :kept], means + (newest - means) * self.forgetting, cycle - cycle.floor()
+        return self.start_pose + offset, torch.cat(remembered, dim=1)
+
+    def _turned(self, reflection: Reflection, values: Tensor, backward: Tensor) -> Tensor:
+        if self.command_limits.vx[0] >= 0:
+            return values
+        return torch.where(backward > 0, reflection(values), values)

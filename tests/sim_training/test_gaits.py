@@ -9,9 +9,9 @@ import torch
 from hal import kinematics
 from hal.description import load_robot
 from sim_training.gaits.command_free import CommandFreeGait, CommandFreeSettings
-from sim_training.gaits.free import FreeGait, FreeGaitSettings
 from sim_training.gaits.generator import GeneratorSettings, TrajectoryGenerator
 from sim_training.gaits.pmtg import PmtgGait, PmtgGaitSettings
+from sim_training.gaits.steered import SteeredGait, SteeredGaitSettings
 from sim_training.gaits.tripod import TripodGait, TripodSettings, tripods
 from sim_training.tasks.catalogue import TASKS
 
@@ -22,13 +22,16 @@ PLAIN = GeneratorSettings(
 
 
 def test_act_keeps_to_the_angle_and_step_limits():
-    gait, random = FreeGait(ROBOT, FreeGaitSettings(), 0.4), torch.Generator().manual_seed(0)
+    gait, random = (
+        SteeredGait(ROBOT, SteeredGaitSettings(pull=1, momentum=0)),
+        torch.Generator().manual_seed(0),
+    )
     state, last, sensors = (
         torch.zeros(64, gait.state_size),
         gait.start_pose,
-        {"attitude": torch.zeros(64, 3), "gyro": torch.zeros(64, 3)},
+        {"attitude": torch.zeros(64, 3), "gyro": torch.zeros(64, 3), "command": torch.ones(64, 3)},
     )
-    pull = 20 * torch.randn(64, 18, generator=random)
+    pull = 20 * torch.randn(64, 19, generator=random)
     for _ in range(10):
         targets, state = gait.act(pull, gait.observe(sensors, state), state)
         assert (targets - last).abs().max() <= 8 / 25 + 1e-6

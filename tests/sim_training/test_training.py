@@ -157,7 +157,7 @@ def test_the_student_starts_from_the_teachers_weights_and_closes_on_it(tmp_path)
 @pytest.mark.parametrize(
     ("task", "figure", "gain", "settings"),
     [
-        ("joists", "reward/progress", 0.1, []),
+        ("joists", "reward/velocity_error", 0.3, []),
         # Its generator starts well tuned, so give it a slow one to put right.
         ("pmtg", "reward/total", 0.02, ["env.commands.straight=true", "gait.generator.frequency=0.5"]),
         ("pf-ft-b-direct", "reward/body_forward_speed", 25, []),
