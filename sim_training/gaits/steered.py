@@ -77,7 +77,7 @@ class SteeredGait(Gait):
         return torch.cat([angle.sin(), angle.cos()], dim=1)
 
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor:
-        """The last ticks, newest first; their mean; the mean attitude and shaking; clock; command; direction."""
+        """Ticks, newest first; their mean; the mean attitude and shaking; clock; command; direction."""
         frame = torch.cat([sensors["attitude"], sensors["gyro"], last_offset], dim=1) * self.scale
         command = sensors["command"] * self.command_scale
         backward = (command[:, :1] < 0).float()
