@@ -13,6 +13,8 @@ from sim_training.symmetry import ANGULAR, Mirror, Reflection, joined, signed, s
 
 _RECENTLY, _LATELY = 0.6, 2.0  # s
 _JOINT_SCALE, _TEMPO_SCALE = 2.0, 0.3
+_FAINT = 1e-9
+"""`propose` needs the direction, but a network that could see it would learn two skills."""
 
 
 class SteeredGaitSettings(Settings):
@@ -80,7 +82,7 @@ class SteeredGait(Gait):
         """Ticks, newest first; their mean; the mean attitude and shaking; clock; command; direction."""
         frame = torch.cat([sensors["attitude"], sensors["gyro"], last_offset], dim=1) * self.scale
         command = sensors["command"] * self.command_scale
-        backward = (command[:, :1] < 0).float()
+        backward = (command[:, :1] < 0) * _FAINT
         features = torch.cat([frame, memory[:, :-1], self.clock(memory), command, backward], dim=1)
         return self._turned(self.turned_features, features, backward)
 

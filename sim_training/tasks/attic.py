@@ -5,6 +5,7 @@ from sim_training.gaits.steered import SteeredGait, SteeredGaitSettings
 from sim_training.learners.ppo import PpoSettings, WalkingPpo
 from sim_training.tasks.commands import CommandSettings
 from sim_training.tasks.curriculum import CurriculumSettings
+from sim_training.tasks.sensors import SensorSpans
 from sim_training.tasks.task import Task
 from sim_training.tasks.walking import WalkingEnv, WalkingSettings
 from sim_training.worlds import THESIS_ROUGHNESS, JoistSpans, WeakServo, training_spans
@@ -38,8 +39,9 @@ ATTIC = Attic(
                 "weak_servo": WeakServo(share=0.15, strength=(0.4, 0.8)),
             }
         ),
+        sensors=SensorSpans(attitude_noise=0.015, gyro_noise=0.15),
         commands=CommandSettings(
-            interval=8, top_share=0.35, zero_share=(0.08, 0.8, 0.72), backward_share=0.12, overreach=1.15
+            interval=8, top_share=0.35, zero_share=(0.08, 0.8, 0.72), backward_share=0.06, overreach=1.15
         ),
         curriculum=CurriculumSettings(
             joists=JoistSpans(
@@ -56,8 +58,9 @@ ATTIC = Attic(
             height_share=(0.9, 1.06),
         ),
         rewards={
-            "alive": 5.0,
-            "velocity_error": -3.0,
+            "alive": 6.0,
+            "velocity_error": -0.8,
+            "pace_error": -3.0,
             "heading_error": -2.0,
             "turning_away": -2.0,
             "tilt": -4.0,
@@ -65,7 +68,7 @@ ATTIC = Attic(
             "spin": -0.04,
             "collision": -0.2,
             "needless_leap": -5.0,
-            "needless_load": -0.55,
+            "needless_load": -0.8,
             "action_rate": -0.002,
             "action_size": -0.001,
         },
@@ -76,12 +79,13 @@ ATTIC = Attic(
         actor_layers=(192, 128, 64),
         critic_layers=(128, 96, 48),
         minibatches=10,
-        discount=0.985,
-        gae_lambda=0.93,
-        entropy_weight=0.004,
+        discount=0.98,
+        gae_lambda=0.88,
+        entropy_weight=0.001,
+        target_kl=0.008,
         initial_noise=0.6,
         reward_scale=0.7,
-        reward_baseline=0.12,
+        reward_baseline=0.15,
         cooling=0.4,
     ),
 )

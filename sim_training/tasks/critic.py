@@ -52,6 +52,7 @@ class TrueState:
             (table.rotor_inertia, servo.rotor_inertia[1] / 2, 2 / servo.rotor_inertia[1]),
             (table.ramp_from_measured, 0, 1),
             (table.regulated, 0, 1),
+            (recent.pace_error, 0, 8),
         ]
 
 

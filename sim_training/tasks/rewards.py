@@ -14,6 +14,7 @@ _TOUCH = 1.0  # N
 _SAFE_TILT = 0.35  # rad
 _WARMING_TIME = 1.0  # s: a few strides
 _STRIDE_TIME = 0.4  # s
+_PACE_TIME = 1.2  # s: from one joist to the next
 _CLOSE_ENOUGH = 0.1  # of the top speed; a smaller error costs its square
 _BALANCE_TIME = 2.0  # s
 _SWING_TIME = 0.2  # s: makes a speed comparable with an angle
@@ -27,7 +28,7 @@ class Recent:
         self.joint_speed, self.warmth = torch.zeros(2, gait.joints, count).mT
         self.foot_force, self.foot_position = torch.zeros(2, gait.joints // 3, 3, count).permute(0, 3, 1, 2)
         self.forward_speed = torch.zeros(count)
-        self.velocity = torch.zeros(2, count).T
+        self.velocity, self.pace_error = torch.zeros(2, 2, count).mT
         self.imbalance = torch.zeros(gait.joints, count).T
         """The left legs' mean angles less the right legs', and then the same for their speeds."""
 
@@ -40,6 +41,7 @@ class Recent:
         self.warmth.lerp_(table.load_squared, 1 / (outcome.gait.rate_hz * _WARMING_TIME))
         self.forward_speed.copy_(outcome.stride_speed)
         self.velocity.copy_(outcome.stride_velocity)
+        self.pace_error.copy_(outcome.pace_error)
         sides = table.angle.T.chunk(2), (table.speed.T.abs() * _SWING_TIME).chunk(2)
         imbalance = torch.cat([left - right for left, right in sides]).T
         self.imbalance.lerp_(imbalance, 1 / (outcome.gait.rate_hz * _BALANCE_TIME))
@@ -77,6 +79,15 @@ class Outcome:
     def stride_velocity(self) -> Tensor:
         """Forward and leftward of the heading, smoothed alike."""
         return self.recent.velocity.lerp(self.velocity[:, :2], 1 / (self.gait.rate_hz * _STRIDE_TIME))
+
+    @cached_property
+    def miss(self) -> Tensor:
+        """This tick's velocity less the commanded one."""
+        return self.velocity[:, :2] - self.command[:, :2]
+
+    @cached_property
+    def pace_error(self) -> Tensor:
+        return self.recent.pace_error.lerp(self.miss, 1 / (self.gait.rate_hz * _PACE_TIME))
 
     @cached_property
     def asked_speed(self) -> Tensor:
@@ -152,16 +163,25 @@ def speed_match(outcome: Outcome) -> Tensor:
     return top * torch.exp(-(outcome.command[:, 0] - outcome.stride_speed).square() / top)
 
 
+def _share_of(error: Tensor, outcome: Outcome) -> Tensor:
+    """Each tick pays for its own part in a mean error, so credit comes at once and surges are free."""
+    top = outcome.gait.command_limits.vx[1]
+    size = (error.square().sum(1) + (_CLOSE_ENOUGH * top) ** 2).sqrt()
+    return (outcome.miss * error).sum(1) / (size * outcome.haste * top)
+
+
 @term
 def velocity_error(outcome: Outcome) -> Tensor:
-    """Over a stride, the size of the mean velocity's error, as a share of the commanded speed.
+    """Over a stride, the size of the mean velocity's error, as a share of the commanded speed."""
+    return _share_of(
+        (outcome.stride_velocity + outcome.recent.velocity) / 2 - outcome.command[:, :2], outcome
+    )
 
-    Each tick pays for its own part in that error, so a step gets its credit at once and may surge for free.
-    """
-    top, command = outcome.gait.command_limits.vx[1], outcome.command[:, :2]
-    error = (outcome.stride_velocity + outcome.recent.velocity) / 2 - command
-    size = (error.square().sum(1) + (_CLOSE_ENOUGH * top) ** 2).sqrt()
-    return ((outcome.velocity[:, :2] - command) * error).sum(1) / (size * outcome.haste * top)
+
+@term
+def pace_error(outcome: Outcome) -> Tensor:
+    """The same over a longer time, so that a robot may make up for what an obstacle cost it."""
+    return _share_of((outcome.pace_error + outcome.recent.pace_error) / 2, outcome)
 
 
 @term
@@ -257,13 +277,16 @@ def hot_load(outcome: Outcome) -> Tensor:
 
 @term
 def needless_load(outcome: Outcome) -> Tensor:
-    """`hot_load`, charged up to four times over when the command is slow."""
-    return hot_load(outcome) / outcome.haste.square()
+    """`hot_load`, charged up to four times over when the command is slow.
+
+    `regulated` servos go free: their model's torque chatters, whatever the gait.
+    """
+    return hot_load(outcome) * (1 - outcome.truth.table.regulated) / outcome.haste.square()
 
 
 @term
 def needless_leap(outcome: Outcome) -> Tensor:
-    """The same for `airborne`."""
+    """`airborne`, charged alike."""
     return airborne(outcome) / outcome.haste.square()
 
 

@@ -31,16 +31,7 @@ def feet_paths(signs, command):
     return np.array(paths)
 
 
-def test_going_backward_is_going_forward_end_for_end(monkeypatch):
-    features = SteeredGait.features
-
-    def without_direction(*arguments):
-        """The network is told which way it goes, and may make use of that."""
-        seen = features(*arguments)
-        seen[:, -1] *= 1e-9
-        return seen
-
-    monkeypatch.setattr(SteeredGait, "features", without_direction)
+def test_going_backward_is_going_forward_end_for_end():
     forward = feet_paths((1, 1, 1), (0.3, 0.1, 0.4))
     backward = feet_paths((1, -1, -1), (-0.3, 0.1, -0.4))
     assert np.ptp(forward, axis=0).max() > 0.02

@@ -62,6 +62,7 @@ BY_HAND = {
     "action_size": 5,
     # Mid-tick, the stride's mean velocity is (0.1, 0.3) / 24, which is (-0.39583, 0.0125) off the command.
     "velocity_error": (0.3 * 0.39583 + 0.3 * 0.0125) / math.hypot(0.39583, 0.0125, 0.04) / 0.4,
+    "pace_error": 0.18 / 72 / math.hypot(0.3 / 72, 0.3 / 72, 0.04) / 0.4,
     "turning_away": math.pi / 2 * 3,
     "needless_load": 0.25 * 0.2 + 0.04 * 0.5,
     "needless_leap": 0.25,
