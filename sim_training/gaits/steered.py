@@ -30,9 +30,9 @@ class SteeredGaitSettings(Settings):
 
     Strides pass through this filter, and jerks do not: speeding up the rotor is most of a servo's load.
     """
-    history: int = Field(default=4, ge=2)
+    history: int = Field(default=3, ge=2)
     """Ticks that the network sees one by one. It also sees means over the last seconds."""
-    clock_hz: PositiveFloat = 1.5
+    clock_hz: PositiveFloat = 1.6
     """The network sees a clock, and may speed it up or stop it. With none, it is slow to find a rhythm."""
 
 

@@ -14,7 +14,7 @@ _PACE = 0.45
 JOISTS = Attic(
     course="joists-2x4",
     default_steps=10_000_000,
-    gait=SteeredGaitSettings(limits=CommandLimits(vx=(_PACE, _PACE)), history=2, clock_hz=1.6),
+    gait=SteeredGaitSettings(limits=CommandLimits(vx=(_PACE, _PACE)), history=2),
     env=WalkingSettings(
         episode_seconds=5,
         world=training_spans(load_robot("spiderpi")),
