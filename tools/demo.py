@@ -13,7 +13,7 @@ from tools.scene import Scene, write_animation
 
 DEMOS = {
     "spiderpi": ("joists", "joists-2x4", "SpiderPi over joists"),
-    "minipupper2": ("sac-fast", "rough", "Mini Pupper 2 over rough ground"),
+    "minipupper2": ("walk", "rough", "Mini Pupper 2 over rough ground"),
 }
 """A policy, its course, and what there is to see."""
 _ANIMATED_SECONDS = 6

@@ -12,7 +12,7 @@ from hal.description import Payload, load_robot
 from hal.errors import SkitterError
 from hal.settings import override
 from policies.metadata import Command
-from policies.policy import Policy
+from policies.policy import Policy, load_policy
 from sim_training.gaits.stepping import SteppingGait, alternate_legs
 from sim_training.gaits.tripod import tripods
 from sim_training.run import Budget, Run
@@ -136,3 +136,13 @@ def test_a_light_robot_that_lies_limp_in_pybullet_comes_to_rest_and_can_still_ri
 def test_other_tasks_refuse_a_robot(tmp_path):
     with pytest.raises(SkitterError, match="walk takes any robot"):
         Run(tmp_path, "joists", robot="minipupper2")
+
+
+def test_the_mini_puppers_default_steers_stands_still_and_crosses_rough_ground():
+    policy = load_policy(PUPPER.settings.default_policy, PUPPER)
+    assert policy.name == "walk"
+    command = Command(0.15, 0.06, -0.4)
+    assert walked(policy, command, seconds=4).velocity == pytest.approx(command, abs=0.06)
+    assert walked(policy, Command(), seconds=2).distance < 0.003
+    result = walked(policy, policy.top_command, "rough", seconds=4)
+    assert result.fall is None and result.distance > 0.6 and not result.leg_contact
