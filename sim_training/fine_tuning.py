@@ -18,7 +18,8 @@ from sim_training.gaits.gait import Gait
 from sim_training.networks import Network
 from sim_training.tasks.task import Task
 
-_ACTOR_SHAPE = {"actor_layers", "lstm_size", "activation", "symmetric"}
+_ACTOR_SHAPE = ("actor_layers", "lstm_size", "activation")
+_PROVING_ROBOTS = 4
 _MOST_DEFAULT_STEPS = 5_000_000
 _PREFIX = "network."
 _SETTLED_COUNT = 10**12
@@ -37,7 +38,7 @@ class Donor:
         self.policy = policy
         self._training = policy.metadata.training
         self._settings: dict[str, Any] = upgraded(self._training.get("settings") or {})
-        self._keeps_gait = True
+        self._proven = False
         if not self._settings:
             raise self._error("it does not say how it was trained; give one that skitter train wrote")
 
@@ -50,7 +51,11 @@ class Donor:
             task = validate(type(task), self._settings, source)
         else:
             taken = {
-                name: {key: value for key, value in section.items() if name == "gait" or key in _ACTOR_SHAPE}
+                name: {
+                    key: value
+                    for key, value in section.items()
+                    if name == "gait" or key in (*_ACTOR_SHAPE, "symmetric")
+                }
                 for name, section in self._settings.items()
                 if isinstance(section, dict) and getattr(task, name, None) is not None
             }
@@ -58,24 +63,36 @@ class Donor:
                 task = changed(task, taken, source)
             except SkitterError:
                 raise self._foreign() from None
-        self._gait_settings = getattr(task, "gait", None)
+        self._unchanged = task
+        return task
+
+    def soften(self, task: Task) -> Task:
+        """The learner's settings for a gentle start."""
         gentler = {name: part.for_tuning() for name, part in task if hasattr(part, "for_tuning")}
         if "ppo" in gentler and (noise := self._training.get("noise")):
-            gentler["ppo"] = changed(gentler["ppo"], {"initial_noise": noise}, source)
+            gentler["ppo"] = changed(gentler["ppo"], {"initial_noise": noise}, f"--from {self.policy.path}")
         return task.model_copy(
             update=gentler | {"default_steps": min(task.default_steps, _MOST_DEFAULT_STEPS)}
         )
 
-    def start(self, learner: object, task: Task) -> None:
+    def start(self, learner: object, task: Task, engine: str) -> None:
+        """The user's changes may rightly alter the gait, so a small learner without them proves the fit."""
         if not isinstance(learner, Tunable):
             raise self._error("this task trains no policy's network, so it has nothing to fine-tune")
-        self._keeps_gait = getattr(task, "gait", None) == self._gait_settings
+        for name, part in self._unchanged:
+            for key in _ACTOR_SHAPE:
+                if hasattr(part, key) and getattr(part, key) != getattr(getattr(task, name), key, None):
+                    raise self._error(f"its weights need {name}.{key} to stay {getattr(part, key)}")
+        fewest = getattr(getattr(self._unchanged, "ars", None), "candidates", _PROVING_ROBOTS)
+        trial: Any = self._unchanged.with_robots(fewest).make_learner(engine, 0)
+        trial.start_from(self)
+        self._proven = True
         learner.start_from(self)
 
     @torch.no_grad()
     def load(self, gait: Gait, network: Network) -> None:
-        """Give `network` its weights. Unless the gait was changed, the two must then act as it does."""
-        if self._keeps_gait and gait.robot.name != self.policy.robot.name:
+        """Give `network` its weights. The first time, gait and network must then act as the policy does."""
+        if not self._proven and gait.robot.name != self.policy.robot.name:
             raise self._error(f"it is for {self.policy.robot.name}, and this task for {gait.robot.name}")
         graph = onnx.load_from_string(self.policy.content).graph
         constants = {part.name: part for part in graph.initializer}
@@ -85,7 +102,7 @@ class Donor:
                 found = tuple(constants[name].dims) if name in constants else "missing"
                 raise self._error(
                     f"its network does not fit this run's ({name} is {found}, not {tuple(like.shape)}); "
-                    f"use its own task, {self._training.get('task')}, and leave the actor's shape alone"
+                    f"it was trained by {self._training.get('task')}, for {self.policy.robot.name}"
                 )
             return torch.tensor(to_array(constants.pop(name)))
 
@@ -99,8 +116,8 @@ class Donor:
                 module._var.copy_(module._std.square())
                 module.count.fill_(_SETTLED_COUNT)
         if any(name.startswith(_PREFIX) and "weight" in name for name in constants):
-            raise self._error("its network has more layers than this run's; leave the actor's shape alone")
-        if self._keeps_gait and not self._acts_alike(WholePolicy(gait, network)):
+            raise self._foreign()
+        if not self._proven and not self._acts_alike(WholePolicy(gait, network)):
             raise self._foreign()
 
     def _acts_alike(self, whole: WholePolicy) -> bool:

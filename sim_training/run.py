@@ -66,6 +66,8 @@ class Run:
         elif donor:
             base = donor.adapt(task_name, base)
         task = base.for_robot(load_robot(robot)) if robot else base
+        if donor and not saved:
+            task = donor.soften(task)
         if settings_file:
             task = changed(task, read_toml(settings_file), settings_file)
         self.task = override(task, assignments)
@@ -100,7 +102,7 @@ class Run:
             self.learner.load_state_dict(team.own_part(saved)["learner"])
             torch.set_rng_state(team.own_part(saved)["torch_rng"])
         elif donor:
-            donor.start(self.learner, self.task)
+            donor.start(self.learner, self.task, self.identity["engine"])
         self.learner = team.enlist(self.learner, self.identity["engine"], make_learner)
 
     def progress(self, budget: Budget) -> float:

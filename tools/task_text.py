@@ -40,14 +40,16 @@ def settings_file(name: str, task: Task) -> str:
 
 def _fill(table: tomlkit.TOMLDocument | Table, model: BaseModel | None, values: dict[str, Any]) -> None:
     notes = _notes(type(model)) if model else {}
+    item: Item
     for key, value in sorted(values.items(), key=lambda item: isinstance(item[1], dict)):
         if isinstance(value, dict):
-            item, part = tomlkit.table(is_super_table=False), getattr(model, key, None)
+            item = inner = tomlkit.table(is_super_table=False)
+            part = getattr(model, key, None)
             if key == "rewards":
                 notes |= {key: "Weights. A term with none is not computed."}
-                _fill_rewards(item, value)
+                _fill_rewards(inner, value)
             else:
-                _fill(item, part if isinstance(part, BaseModel) else None, value)
+                _fill(inner, part if isinstance(part, BaseModel) else None, value)
         else:
             item = tomlkit.item(NONE if value is None else value)
         _add(table, key, item, notes.get(key, ""))

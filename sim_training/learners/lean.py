@@ -21,7 +21,7 @@ class _Elu(torch.autograd.Function):
         return result
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> Tensor:
         return context.saved_tensors[0].clamp(max=0).add_(1).mul_(gradient)
 
 

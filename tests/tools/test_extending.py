@@ -93,7 +93,7 @@ def test_the_examples_in_the_manual_work(capsys):
 def test_printed_settings_read_back_as_the_same_task(name):
     Path("task.toml").write_text(settings_file(name, TASKS[name]), encoding="utf-8-sig", newline="\r\n")
     found = read_toml(Path("task.toml"))
-    assert found.keys() == type(TASKS[name]).model_fields.keys()
+    assert found.keys() == type(TASKS[name]).model_fields.keys() - {"robot", "description"}
     assert changed(TASKS[name], found, "task.toml") == TASKS[name]
 
 
@@ -158,6 +158,11 @@ def test_fine_tuning_starts_as_the_shipped_file_acts(task, name, parts):
         assert ours[0].tolist() == pytest.approx(targets, abs=1e-4)
 
 
+def test_a_payload_may_move_the_stance_of_a_policy_that_is_fine_tuned():
+    run = tuning("walk", "walk", *TINY, "env.payload.mass=0.1", "env.payload.position=[0.05, 0, 0]")
+    assert np.abs(run.learner.env.gait.start_pose.numpy() - load_policy("walk").start_pose).max() > 0.01
+
+
 def test_the_actor_waits_for_its_critic_and_the_wait_survives_a_stop():
     settings = [*TINY, "ppo.head_start=2"]
     run = tuning("joists", "joists", *settings)
@@ -174,10 +179,11 @@ def test_the_actor_waits_for_its_critic_and_the_wait_survives_a_stop():
     ("arguments", "cause"),
     [
         (("tripod", "tripod"), "nothing to fine-tune"),
-        (("attic", "joists", *TINY), "trained by joists|its own task, joists"),
+        (("attic", "joists", *TINY), "trained by joists"),
         (("joists", "sac-fast", *TINY), "trained by gmbc-sac-fast"),
-        (("joists", "joists", *TINY, "ppo.actor_layers=[128, 64]"), "does not fit"),
-        (("joists", "joists", *TINY, "ppo.activation=relu"), "its gait or network"),
+        (("joists", "joists", *TINY, "ppo.actor_layers=[128, 64]"), "ppo.actor_layers to stay"),
+        (("joists", "joists", *TINY, "ppo.activation=relu"), "ppo.activation to stay elu"),
+        (("wp-ft-b", "pmtg", *TINY), "trained by pmtg"),
         (("joists", "other.onnx"), "does not say how it was trained"),
     ],
 )

@@ -50,7 +50,7 @@ def test_the_other_strains_reach_the_world_and_the_estimator_and_leave_the_rest_
     assert 9.6 < trace.supply[-1] * 11.1 < 9.9
     assert (trace.trim[0] == standard.trace.trim[0]).all()
     misread = np.subtract(strained.ticks[0].attitude, standard.ticks[0].attitude)
-    assert np.degrees(np.abs(misread[:2])) == pytest.approx((0, 10), abs=1.5)
+    assert np.degrees(np.abs(misread[:2])) == pytest.approx((0, 10), abs=2.5)  # The payload sags it too.
 
 
 @pytest.mark.parametrize(
