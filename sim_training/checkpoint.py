@@ -38,7 +38,7 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
 def upgraded(settings: dict[str, Any]) -> dict[str, Any]:
     """Saved settings in today's units. The first curricula had thresholds in m/s, and no `sizes`."""
     curriculum = (settings.get("env") or {}).get("curriculum")
-    pace = settings.get("pace") or settings.get("gait", {}).get("pace")
+    pace = settings.get("gait", {}).get("pace")
     if not curriculum or "sizes" in curriculum or not pace:
         return settings
     shares = {name: round(curriculum[name] / pace, 2) for name in ("promote_at", "demote_at")}

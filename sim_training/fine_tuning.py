@@ -48,7 +48,9 @@ class Donor:
         if self._training.get("task") == task_name:
             if plugins := self._training.get("plugins"):
                 source += f", trained with --plugin {' and '.join(plugins)}"
-            task = validate(type(task), self._settings, source)
+            task = validate(
+                type(task), self._settings, f"{source}: its settings are not today's {task_name}'s"
+            )
         else:
             taken = {
                 name: {

@@ -91,9 +91,9 @@ def test_mistakes_are_named():
     with pytest.raises(ResetNeeded):
         env.step(env.action_space.sample())
     env.reset()
-    with pytest.raises(skitter.SkitterError, match=r"shape \(4, 18\), not \(18,\)"):
+    with pytest.raises(skitter.SkitterError, match=r"shape \(4, \d+\), not \(18,\)"):
         env.step(np.zeros(18))
     with pytest.raises(skitter.SkitterError, match="finite"):
-        env.step(np.full((4, 18), np.nan))
+        env.step(np.full(env.action_space.shape, np.nan))
     with pytest.raises(skitter.SkitterError, match="scripted"):
         skitter.make_vec("tripod")

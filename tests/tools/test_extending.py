@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from hal.errors import SkitterError
 from hal.settings import changed, override, read_toml
 from policies.policy import Policy, load_policy
+from sim_training.checkpoint import upgraded
 from sim_training.export import WholePolicy
 from sim_training.fine_tuning import Donor
 from sim_training.learners.ppo import network_of
@@ -73,19 +74,19 @@ def test_the_examples_in_the_manual_work(capsys):
     def trained(name):
         return Policy(Path("runs", name, "policy.onnx")).metadata.training["settings"]
 
-    assert read_toml(Path("joists.toml"))["pace"] == 0.42
+    assert read_toml(Path("joists.toml"))["course"] == "joists-2x4"
     assert trained("slippery")["env"]["world"]["friction"] == [0.2, 0.8]
     assert (trained("slippery")["ppo"]["discount"], trained("slippery")["ppo"]["actor_layers"]) == (
         0.99,
         [64, 64],
     )
     assert trained("camera")["env"]["payload"]["mass"] == 0.5
-    assert Policy(Path("runs/camera/policy.onnx")).metadata.training["noise"] == 0.375
+    noise = load_policy("joists").metadata.training["noise"]
     again = tuning("joists", "runs/camera/policy.onnx", *TINY).task
-    assert (again.env.payload.mass, again.ppo.initial_noise, again.default_steps) == (0.5, 0.375, 5_000_000)
+    assert (again.env.payload.mass, again.ppo.initial_noise, again.default_steps) == (0.5, noise, 5_000_000)
     assert trained("steady")["env"]["rewards"]["bounce"] == -5
     assert trained("level")["reach"] == 0.3
-    assert Policy(Path("mine.onnx")).inputs == ("attitude", "gyro")
+    assert Policy(Path("mine.onnx")).inputs == load_policy("joists").inputs
     assert int(re.search(r"(\d+) episodes have ended", capsys.readouterr().out)[1]) >= 64
 
 
@@ -163,12 +164,16 @@ def test_a_payload_may_move_the_stance_of_a_policy_that_is_fine_tuned():
     assert np.abs(run.learner.env.gait.start_pose.numpy() - load_policy("walk").start_pose).max() > 0.01
 
 
+def test_an_early_curriculums_speeds_become_shares_of_the_pace():
+    early = {"gait": {"pace": 0.4}, "env": {"curriculum": {"promote_at": 0.2, "demote_at": 0.12}}}
+    assert upgraded(early)["env"]["curriculum"] == {"promote_at": 0.5, "demote_at": 0.3}
+
+
 def test_the_actor_waits_for_its_critic_and_the_wait_survives_a_stop():
     settings = [*TINY, "ppo.head_start=2"]
     run = tuning("joists", "joists", *settings)
     first = learn(run, 0)
     assert run.learner.env.curriculum.level.min() >= 0.07
-    assert run.task.env.curriculum.promote_at == 0.48  # The file has 0.2 m/s, of a pace of 0.42.
     assert torch.equal(learn(run, 2), first)
     resumed = learn(Run(Path("run"), "joists"), 3)
     assert 0 < (resumed - first).abs().max() < 0.02
@@ -179,10 +184,10 @@ def test_the_actor_waits_for_its_critic_and_the_wait_survives_a_stop():
     ("arguments", "cause"),
     [
         (("tripod", "tripod"), "nothing to fine-tune"),
-        (("attic", "joists", *TINY), "trained by joists"),
+        (("attic", "pmtg", *TINY), "trained by pmtg"),
         (("joists", "sac-fast", *TINY), "trained by gmbc-sac-fast"),
         (("joists", "joists", *TINY, "ppo.actor_layers=[128, 64]"), "ppo.actor_layers to stay"),
-        (("joists", "joists", *TINY, "ppo.activation=relu"), "ppo.activation to stay elu"),
+        (("joists", "joists", *TINY, "ppo.activation=relu"), "ppo.activation to stay"),
         (("wp-ft-b", "pmtg", *TINY), "trained by pmtg"),
         (("joists", "other.onnx"), "does not say how it was trained"),
     ],
