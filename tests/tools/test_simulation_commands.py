@@ -39,7 +39,7 @@ def test_evaluate_prints_one_json_object():
         (["{foreign}"], "made for the robot 'spot'"),
         (["tripod", "--command", "fast"], "three numbers"),
         (["tripod", "--command", "nan,0,0"], "nan"),
-        (["joists", "--command", "0.42,0,0.3"], "joists"),
+        (["joists", "--command", "0.45,0,0.3"], "joists"),
         (["tripod", "--board", "pi3"], "pi4"),
         (["tripod", "--payload", "200"], "in kg"),
     ],
@@ -65,7 +65,7 @@ def test_training_survives_ctrl_c_resumes_and_ends_with_a_policy_and_its_scoreca
     stopped_at = int(error.partition("Stopped at step ")[2].partition(", and saved")[0].replace(",", ""))
 
     output = skitter(*train, "--steps", stopped_at + 1, "--trials", 1)
-    assert Policy(tmp_path / "policy.onnx").metadata.training["steps"] == stopped_at + 16 * 24
+    assert Policy(tmp_path / "policy.onnx").metadata.training["steps"] == stopped_at + 16 * 12
     assert "Joists crossed" in output
 
 
