@@ -11,7 +11,12 @@ from sim_training.worlds import JoistSpans, training_spans
 
 _PACE = 0.45
 
-JOISTS = Attic(
+
+class Joists(Attic):
+    """Cross 2x4 joists blind, straight ahead."""
+
+
+JOISTS = Joists(
     course="joists-2x4",
     default_steps=10_000_000,
     gait=SteeredGaitSettings(limits=CommandLimits(vx=(_PACE, _PACE)), history=2),
