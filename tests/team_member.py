@@ -11,7 +11,7 @@ from hal.errors import SkitterError
 from sim_training import team as teams
 from sim_training.run import Budget, Run
 from tools.cli import app
-from tools.training import train_with_progress
+from tools.training.terminal import train_with_progress
 
 SMALL = ["env.robots=16", "ppo.rollout_ticks=8", "ppo.minibatches=2"]
 UPDATE = 2 * 16 * 8

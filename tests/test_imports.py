@@ -53,7 +53,12 @@ def test_a_package_imports_only_what_it_may(package):
 
 
 def test_the_robots_commands_load_no_torch_numba_or_simulator():
-    assert not loaded_by("tools.cli, tools.run, tools.console, tools.report, tools.replay, skitter") & HEAVY
+    assert (
+        not loaded_by(
+            "tools.cli, tools.run, tools.clients.console, tools.recordings.report, tools.recordings.replay, skitter"
+        )
+        & HEAVY
+    )
 
 
 def test_the_command_starts_on_typer_and_the_standard_library_alone():
@@ -66,7 +71,7 @@ def test_doctor_and_calibrate_start_even_if_the_runtime_cannot_load():
 
 def test_the_demo_loads_no_torch():
     engines = "sim_training.physics.mujoco_engine, sim_training.physics.pybullet_engine"
-    modules = f"tools.demo, tools.evaluation.display, {engines}"
+    modules = f"tools.evaluation.demo, tools.evaluation.display, {engines}"
     assert not loaded_by(modules) & {"torch", "onnx", "rsl_rl", "tensordict"}
 
 

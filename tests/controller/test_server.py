@@ -19,7 +19,7 @@ from controller.server import MAX_CLIENTS, TURN_GAP, listen
 from hal.errors import SkitterError
 from tests.live import PATIENCE, live_controller, until
 from tests.policy_files import write_policy
-from tools.replay import replay_log
+from tools.recordings.replay import replay_log
 
 STATUS, DRIVE = b'{"request":"status"}\n', b'{"request":"drive","vx":0.1}\n'
 

@@ -12,7 +12,7 @@ from sim_training.learners.two_phase import TwoPhase
 from tools.benchmarks import learning, long_log, suite
 from tools.benchmarks.measuring import time_command
 from tools.cli import app
-from tools.replay import replay_log
+from tools.recordings.replay import replay_log
 
 
 def bench(*words):

@@ -10,7 +10,7 @@ import pytest
 from controller.client import Client
 from tests.live import live_controller, until
 from tools.benchmarks.terminal import UP, ConsoleTerminal
-from tools.cockpit import LATE, Cockpit
+from tools.clients.cockpit import LATE, Cockpit
 
 
 def times_walked(live):

@@ -23,7 +23,7 @@ from sim_training.tasks.catalogue import TASKS
 from sim_training.tasks.rewards import TERMS
 from tests.policy_files import write_policy
 from tools.cli import app
-from tools.task_text import settings_file
+from tools.training.task_text import settings_file
 
 PAGE = Path(__file__).parents[2] / "docs/extending.md"
 TINY = ["env.robots=16", "ppo.rollout_ticks=4"]

@@ -4,7 +4,7 @@ import pytest
 
 from hal.errors import SkitterError
 from tests.live import live_controller, until
-from tools.gamepad import Gamepad, run_gamepad
+from tools.clients.gamepad import Gamepad, run_gamepad
 
 # From linux/joystick.h, and an Xbox pad's numbers.
 BUTTON, AXIS, INITIAL = 1, 2, 0x80

@@ -13,9 +13,9 @@ from tests.tools.test_acceptance import ROBOTS_INSTALL
 from tests.tools.test_report import Page
 from tools.evaluation import trial
 from tools.evaluation.courses import find_course
-from tools.overlay import play_walks
-from tools.report import write_report
-from tools.svg_chart import Trace
+from tools.pages.svg_chart import Trace
+from tools.recordings.overlay import play_walks
+from tools.recordings.report import write_report
 
 
 def record_walk(

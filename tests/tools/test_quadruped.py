@@ -14,9 +14,9 @@ from policies.policy import load_policy
 from sim_training.physics.table import Table
 from tools.evaluation import courses, scorecard
 from tools.evaluation.measures import measure
+from tools.evaluation.scene import Scene
 from tools.evaluation.trial import Conditions, Walk
 from tools.reproduce import quadruped, study
-from tools.scene import Scene
 from tools.simulation import PhysicsBody
 
 ROBOT = load_robot("minipupper2")

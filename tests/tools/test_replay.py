@@ -8,8 +8,8 @@ from controller.recorder import LogWriter
 from controller.recording import open_log
 from hal.errors import SkitterError
 from tests.ticks import ROBOT, record, sensing_policy, walking_ticks
-from tools.replay import replay_log
-from tools.report import write_report
+from tools.recordings.replay import replay_log
+from tools.recordings.report import write_report
 
 # Written by the first release. It must never be written again.
 FORMAT_1 = Path(__file__).parent / "data/format-1.mcap"

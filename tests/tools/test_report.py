@@ -8,8 +8,8 @@ from controller.recording import open_log
 from controller.status import State
 from hal.errors import SkitterError
 from tests.ticks import record, sensing_policy, walking_ticks
-from tools.report import write_report
-from tools.svg_chart import Trace, chart, round_numbers
+from tools.pages.svg_chart import Trace, chart, round_numbers
+from tools.recordings.report import write_report
 
 
 class Page(HTMLParser):

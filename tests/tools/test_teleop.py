@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tools.teleop import MAX_KEY_AGE, LinkProof, Throttle, steer
+from tools.clients.teleop import MAX_KEY_AGE, LinkProof, Throttle, steer
 
 FORWARD, BACK = (0.1, 0.0, 0.0), (-0.1, 0.0, 0.0)
 STEERABLE = {"vx": [-0.2, 0.3], "vy": [-0.1, 0.1], "yaw_rate": [-0.5, 0.5]}

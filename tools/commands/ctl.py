@@ -9,7 +9,7 @@ import typer
 
 from controller.client import MAX_WALK_SECONDS, Client, StatusDict
 from hal.errors import SkitterError
-from tools.status_text import status_text
+from tools.clients.status_text import status_text
 
 app = typer.Typer(
     help="Command a running controller from a script.\n\nExample: skitter ctl stand && skitter ctl walk",
@@ -126,7 +126,7 @@ def console(socket: Socket = None) -> None:
 
     Example: ssh -t pi@robot skitter console
     """
-    from tools.console import run_console
+    from tools.clients.console import run_console
 
     run_console(socket)
 
@@ -139,7 +139,7 @@ def gamepad(
 
     Example: skitter gamepad --device /dev/input/js1
     """
-    from tools.gamepad import run_gamepad
+    from tools.clients.gamepad import run_gamepad
 
     with Client(socket) as client:
         run_gamepad(device, client, typer.echo)

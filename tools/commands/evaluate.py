@@ -128,8 +128,8 @@ def demo(
 
     Example: skitter demo --robot minipupper2 --view
     """
-    from tools.demo import choose_demo, show_first_trial
     from tools.evaluation.courses import find_course
+    from tools.evaluation.demo import choose_demo, show_first_trial
     from tools.evaluation.display import describe, evaluate_with_progress
     from tools.evaluation.trial import Conditions
 

@@ -26,7 +26,7 @@ def report(
     Example: skitter report /var/lib/skitter/recordings --out walk.html
     """
     from controller.recording import open_log
-    from tools.report import write_report
+    from tools.recordings.report import write_report
 
     segments = open_log(log)
     out = out or Path(segments[0].path.with_suffix(".html").name)
@@ -48,7 +48,7 @@ def replay(
     from dataclasses import asdict
 
     from controller.recording import open_log
-    from tools.replay import replay_log
+    from tools.recordings.replay import replay_log
 
     result = replay_log(open_log(log), policy)
     if as_json:

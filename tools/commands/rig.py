@@ -69,7 +69,7 @@ def test(
     from controller.config import read_config
     from controller.scheduler import Scheduler
     from hal.description import load_robot
-    from tools.html_page import check_page_name
+    from tools.pages.html_page import check_page_name
     from tools.policy_store import chosen_policy
     from tools.rig.acceptance import AcceptanceTest
     from tools.rig.bench import open_bench

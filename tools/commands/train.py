@@ -67,7 +67,7 @@ def train(
     from tools.evaluation.display import describe, evaluate_with_progress
     from tools.evaluation.trial import Conditions
     from tools.identify.servo_file import as_assignments, owners_servos
-    from tools.training import train_with_progress
+    from tools.training.terminal import train_with_progress
 
     loaded, donor = run_plugins(plugins or ()), Donor(load_policy(start)) if start else None
     fitted = as_assignments(servos, task, robot) if servos else []
@@ -116,7 +116,7 @@ def tasks(
     from hal.settings import override
     from sim_training.plugins import run_plugins
     from sim_training.tasks.catalogue import find_task
-    from tools.task_text import settings_file, task_list
+    from tools.training.task_text import settings_file, task_list
 
     run_plugins(plugins or ())
     if task is None:

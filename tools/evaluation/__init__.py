@@ -1,1 +1,1 @@
-"""Score a policy through the real controller and drivers, on emulated devices in virtual time."""
+"""Score and show a policy, through the real controller and drivers on emulated devices."""

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from hal.description import Robot, Span
-from tools import svg_chart
-from tools.html_page import paragraph, section, table, verdict, write_page
 from tools.identify.fit import GOOD_ERROR, POOR_ERROR, Fit
 from tools.identify.joint_model import Figures
 from tools.identify.servo_file import BOUNDS
-from tools.svg_chart import Trace, chart
+from tools.pages import svg_chart
+from tools.pages.html_page import paragraph, section, table, verdict, write_page
+from tools.pages.svg_chart import Trace, chart
 
 # Each figure's unit in words, and how many of those an SI unit is.
 UNITS = Figures(

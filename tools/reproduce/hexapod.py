@@ -14,7 +14,7 @@ from sim_training.tasks.figure_eight import PLOT_FILE
 from tools.evaluation.courses import find_course
 from tools.evaluation.scorecard import Scorecard
 from tools.evaluation.trial import Conditions, run_trial
-from tools.html_page import paragraph, section, table, write_page
+from tools.pages.html_page import paragraph, section, table, write_page
 from tools.reproduce import hexapod_figures as figures
 from tools.reproduce.plots import image, png_image
 from tools.reproduce.study import Curves, Study, over_seeds, read_curves

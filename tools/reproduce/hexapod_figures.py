@@ -9,10 +9,10 @@ from hal import rotations
 from hal.description import Robot
 from sim_training.physics import joists
 from sim_training.physics.engine import GRAVITY
+from tools.evaluation.scene import Scene
 from tools.evaluation.trial import Walk
 from tools.reproduce.plots import grid, plot_curves, smooth
 from tools.reproduce.study import Curves
-from tools.scene import Scene
 
 EPISODE_SECONDS = 20
 """The thesis plots returns over episodes of this length; our curves are rewards for each second."""

@@ -13,7 +13,7 @@ from tools.evaluation.courses import COURSES
 from tools.evaluation.measures import Measures
 from tools.evaluation.scorecard import Scorecard
 from tools.evaluation.trial import Conditions
-from tools.html_page import paragraph, section, table, write_page
+from tools.pages.html_page import paragraph, section, table, write_page
 from tools.reproduce.plots import grid, image, plot_curves
 from tools.reproduce.study import Curves, Study, over_seeds, read_curves
 

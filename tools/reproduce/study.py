@@ -16,7 +16,7 @@ from sim_training.run import Budget, Run
 from tools.evaluation.display import evaluate_with_progress
 from tools.evaluation.scorecard import Scorecard
 from tools.evaluation.trial import Conditions
-from tools.training import train_with_progress
+from tools.training.terminal import train_with_progress
 
 Curves = dict[str, np.ndarray]
 """By name, (points, 2): steps and value."""

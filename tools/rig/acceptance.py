@@ -8,8 +8,8 @@ from pathlib import Path
 
 from hal.errors import SkitterError
 from policies.policy import Policy
-from tools import svg_chart
-from tools.html_page import paragraph, section, table, verdict, write_page
+from tools.pages import svg_chart
+from tools.pages.html_page import paragraph, section, table, verdict, write_page
 from tools.rig import joint_checks, still_checks
 from tools.rig.air_walk import AirWalk
 from tools.rig.bench import Bench

@@ -8,10 +8,10 @@ import numpy as np
 from controller.loop import Controller
 from controller.status import Refused, State, Status, Tick
 from policies.policy import Policy
+from tools.pages.svg_chart import Trace, chart
 from tools.rig.bench import Bench
 from tools.rig.outcome import Outcome
 from tools.rig.owner import Stopped
-from tools.svg_chart import Trace, chart
 
 WALK_SECONDS = 5.0
 MAX_MISSED = 0.02

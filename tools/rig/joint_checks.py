@@ -7,9 +7,9 @@ import numpy as np
 
 from hal.description import Robot
 from hal.kinematics import leg_points
+from tools.pages.svg_chart import Trace, chart
 from tools.rig.bench import Bench
 from tools.rig.outcome import Outcome
-from tools.svg_chart import Trace, chart
 
 NUDGE = 0.25
 NUDGE_SPEED = 0.4

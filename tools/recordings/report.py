@@ -14,10 +14,10 @@ import numpy as np
 from controller import recording_format as layout
 from controller.recording import Segment
 from hal.errors import SkitterError
-from tools import svg_chart
-from tools.html_page import paragraph, section, write_page
-from tools.overlay_page import overlay_section
-from tools.svg_chart import MAX_GAP, Band, Trace, chart
+from tools.pages import svg_chart
+from tools.pages.html_page import paragraph, section, write_page
+from tools.pages.svg_chart import MAX_GAP, Band, Trace, chart
+from tools.recordings.overlay_page import overlay_section
 
 DEGREES = math.degrees(1)
 MAX_EVENTS = 1000

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from controller.client import Client, StatusDict, Unreachable, plan_walk
 from hal.errors import SkitterError
-from tools.teleop import LinkProof, Speeds, Throttle, steer
+from tools.clients.teleop import LinkProof, Speeds, Throttle, steer
 
 COMMANDS = {
     "stand": "rise, and stand still",

@@ -8,8 +8,8 @@ from hal.description import load_robot
 from policies.policy import Policy, load_policy, untrained
 from sim_training.physics.quiet_pybullet import pybullet
 from sim_training.physics.table import Table
+from tools.evaluation.scene import Scene, write_animation
 from tools.evaluation.trial import Conditions, run_trial
-from tools.scene import Scene, write_animation
 
 DEMOS = {
     "spiderpi": ("joists", "joists-2x4", "SpiderPi over joists"),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from controller.client import RENEWAL_INTERVAL, Client, RequestRefused
 from hal.errors import SkitterError
-from tools.teleop import steer
+from tools.clients.teleop import steer
 
 EVENT = struct.Struct("IhBB")  # struct js_event: time, value, type, number
 BUTTON, AXIS, INITIAL = 0x01, 0x02, 0x80

@@ -9,8 +9,8 @@ import numpy as np
 from hal.description import Robot
 from sim_training.physics import make_engine
 from sim_training.worlds import draw_world, trial_spans
+from tools.pages.svg_chart import Trace
 from tools.rig.bench import PROXY_CYCLE
-from tools.svg_chart import Trace
 
 LEAD_IN, STRETCH = 1.0, 4.0
 """Seconds. A walk is played in stretches, side by side. Each starts afresh, so a fall spoils only one."""

@@ -29,9 +29,9 @@ from prompt_toolkit.widgets import HorizontalLine, TextArea
 import policies
 from controller.client import Client
 from hal.errors import SkitterError
-from tools.cockpit import COMMANDS, Cockpit
-from tools.status_text import status_rows
-from tools.teleop import MAX_KEY_AGE
+from tools.clients.cockpit import COMMANDS, Cockpit
+from tools.clients.status_text import status_rows
+from tools.clients.teleop import MAX_KEY_AGE
 
 POLL_INTERVAL = 0.055  # Two of these are just over the probes' interval.
 REDRAW_INTERVAL = 0.2

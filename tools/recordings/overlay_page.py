@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from hal.description import Robot, load_robot, robot_names
-from tools.html_page import paragraph, section, table, verdict
-from tools.overlay import LASTING_SHARE, LEAD_IN, Overlay, play_walks
-from tools.svg_chart import Trace, chart
+from tools.pages.html_page import paragraph, section, table, verdict
+from tools.pages.svg_chart import Trace, chart
+from tools.recordings.overlay import LASTING_SHARE, LEAD_IN, Overlay, play_walks
 
 TITLE = "Against the simulation"
 LEAST_ERROR = np.radians(2.5)

@@ -1,0 +1,1 @@
+"""What a person drives the controller with: the console, the gamepad and `skitter ctl`."""

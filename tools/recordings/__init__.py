@@ -1,0 +1,1 @@
+"""`skitter report` and `skitter replay`: what a recording shows."""

@@ -1,0 +1,1 @@
+"""What `skitter train` and `skitter tasks` print."""
