@@ -117,7 +117,10 @@ class Policy:
         if not content:
             raise self._error("the file is empty; copy it again")
         try:
-            return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+            # Its fallback would print a banner, and then try the same provider again.
+            return onnxruntime.InferenceSession(
+                content, options, providers=["CPUExecutionProvider"], enable_fallback=False
+            )
         except Exception as error:  # onnxruntime's errors share no narrower base class.
             raise self._error(f"truncated, damaged or not an ONNX model ({_gist(error)})") from None
 

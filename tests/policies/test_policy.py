@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -61,6 +63,26 @@ def test_a_file_cut_anywhere_is_refused(tmp_path):
         assert "truncated" in refusal(path)
     path.write_bytes(b"")
     assert "empty" in refusal(path)
+
+
+def test_damage_that_garbles_the_runtimes_own_message_prints_nothing(tmp_path, capsys):
+    path = write_policy(tmp_path / "p.onnx", inputs=("gyro",))
+    path.write_bytes(path.read_bytes().replace(b"gyro", b"gy\xffo", 1))
+    assert "damaged" in refusal(path)
+    assert capsys.readouterr() == ("", "")
+
+
+def test_the_runtime_keeps_no_device_id_or_telemetry(tmp_path):
+    """The first check stops the child before it loads a runtime that would report on it."""
+    code = (
+        "import os, sys, policies\n"
+        "assert os.environ['ORT_DISABLE_TELEMETRY'] == '1' and 'onnxruntime' not in sys.modules\n"
+        "import skitter; skitter.load_policy('tripod')"
+    )
+    subprocess.run(
+        [sys.executable, "-c", code], env={"HOME": tmp_path}, cwd=SHIPPED_FOLDER.parent, check=True
+    )
+    assert not list(tmp_path.iterdir())
 
 
 def test_changed_weights_fail_the_check_pairs(tmp_path):

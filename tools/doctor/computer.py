@@ -16,7 +16,8 @@ INSTALL = "run sudo systemd/install.sh in skitter's folder, and reboot"
 HEADER_UARTS = ("ttyAMA0", "serial0", "ttyS0")
 VENDOR_PROGRAMS = {"SpiderPi.py", "run_robot.py", "servo_interface", "calibrate.py"}
 """They command the servos. A Mini Pupper's proxy does not show who its clients are."""
-IMPORT_RUNTIME = "import onnxruntime; print(onnxruntime.__version__)"
+IMPORT_RUNTIME = "import policies, onnxruntime; print(onnxruntime.__version__)"
+"""`policies` switches the runtime's telemetry off."""
 PATIENCE = 60
 
 
