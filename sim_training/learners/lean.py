@@ -39,7 +39,10 @@ def with_activation(model: MLPModel, name: Activation) -> MLPModel:
 
 
 class LeanGaussian(GaussianDistribution):
-    """Its spread is the same for every robot, so logarithms are taken once, and not for each of them."""
+    """Its spread is the same for every robot, so logarithms are taken once, and not for each of them.
+
+    Its sums are matrix products, which mixed precision must not round: PPO's ratio is their exponential.
+    """
 
     def update(self, mlp_output: Tensor) -> None:
         self._mean = mlp_output.float()
@@ -64,10 +67,12 @@ class LeanGaussian(GaussianDistribution):
     def entropy(self) -> Tensor:
         return (self._log_std + math.log(math.tau * math.e) / 2).sum().expand(self._mean.shape[:-1])
 
+    @torch.autocast("cpu", enabled=False)
     def log_prob(self, outputs: Tensor) -> Tensor:
         constant = (self._log_std + math.log(math.tau) / 2).sum()
         return (outputs - self._mean).square() @ (-0.5 / self._std.square()) - constant
 
+    @torch.autocast("cpu", enabled=False)
     def kl_divergence(self, old_params: tuple[Tensor, ...], new_params: tuple[Tensor, ...]) -> Tensor:
         (old_mean, old_std), (new_mean, new_std) = old_params, new_params
         first = (0,) * (old_std.dim() - 1)

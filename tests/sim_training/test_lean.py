@@ -1,5 +1,6 @@
 """The cheaper stand-ins, against the parts of torch and rsl-rl-lib that they replace."""
 
+import pytest
 import torch
 from rsl_rl.modules.distribution import GaussianDistribution
 from rsl_rl.storage import RolloutStorage
@@ -16,7 +17,8 @@ def test_elu_and_its_gradient_are_torchs():
     assert_close(*(torch.autograd.grad(result.square().sum(), values) for result in results))
 
 
-def test_the_gaussian_is_rsl_rl_libs():
+@pytest.mark.parametrize("mixed_precision", [False, True])
+def test_the_gaussian_is_rsl_rl_libs(mixed_precision):
     torch.manual_seed(0)
     means, actions, old_means = torch.randn(3, 4, 5, 3)
     old, results = (old_means, torch.tensor([0.3, 0.5, 2.0]).expand(4, 5, 3)), []
@@ -24,7 +26,9 @@ def test_the_gaussian_is_rsl_rl_libs():
         gaussian = kind(3, std_type="log")
         gaussian.log_std_param.data = torch.tensor([-1.0, 0.0, 0.4])
         gaussian.update(means)
-        figures = gaussian.log_prob(actions), gaussian.entropy, gaussian.kl_divergence(old, gaussian.params)
+        with torch.autocast("cpu", enabled=mixed_precision):
+            divergence = gaussian.kl_divergence(old, gaussian.params)
+            figures = gaussian.log_prob(actions), gaussian.entropy, divergence
         results.append((figures, torch.autograd.grad(sum(figures[:2]).sum(), gaussian.log_std_param)))
     assert_close(*results)
 
