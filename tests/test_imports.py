@@ -53,12 +53,8 @@ def test_a_package_imports_only_what_it_may(package):
 
 
 def test_the_robots_commands_load_no_torch_numba_or_simulator():
-    assert (
-        not loaded_by(
-            "tools.cli, tools.run, tools.clients.console, tools.recordings.report, tools.recordings.replay, skitter"
-        )
-        & HEAVY
-    )
+    recordings = "tools.recordings.report, tools.recordings.replay"
+    assert not loaded_by(f"tools.cli, tools.run, tools.clients.console, {recordings}, skitter") & HEAVY
 
 
 def test_the_command_starts_on_typer_and_the_standard_library_alone():
