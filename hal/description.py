@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat
 
+from hal.documents import read_urdf_text
 from hal.errors import SkitterError
 from hal.settings import Settings, load_toml
 from hal.urdf import Inertia, Leg, Link, Trunk, combined, parse_urdf
@@ -19,6 +20,12 @@ def _rising(span: tuple[float, float]) -> tuple[float, float]:
     if span[0] > span[1]:
         raise ValueError("give the lower end first")
     return span
+
+
+def _one_word(name: str) -> str:
+    if name[:1] in ("", "-") or not f"_{name}".replace("-", "_").isidentifier():
+        raise ValueError(f"{name!r} must be one word, of letters, digits, - and _")
+    return name
 
 
 Span = Annotated[tuple[float, float], AfterValidator(_rising)]
@@ -73,7 +80,7 @@ class Payload(Settings):
 
 
 class RobotSettings(Settings):
-    name: str = Field(pattern=r"^\w[\w-]*$")
+    name: Annotated[str, AfterValidator(_one_word)]
     urdf: str
     default_policy: str = ""
     rates_hz: tuple[PositiveFloat, ...]
@@ -226,11 +233,7 @@ def _shipped_robot(name: str) -> Robot:
 
 def read_robot(path: Path) -> Robot:
     settings = load_toml(RobotSettings, path)
-    urdf = path.parent / settings.urdf
-    try:
-        text = urdf.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise SkitterError(f"{urdf}: {error.strerror}") from None
+    text = read_urdf_text(path.parent / settings.urdf)
     return build_robot(Description(settings=settings, urdf=text), path)
 
 

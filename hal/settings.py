@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from functools import reduce
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from hal.documents import parse_toml, read_toml
 from hal.errors import SkitterError
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -61,8 +61,8 @@ def override(settings: Model, assignments: Iterable[str]) -> Model:
         key, _, value = assignment.partition("=")
         is_word = re.fullmatch(r"[A-Za-z][\w-]*", value) and value not in ("true", "false", "inf", "nan")
         try:
-            _merge(data, tomllib.loads(f'{key}="{value}"' if is_word else assignment))
-        except tomllib.TOMLDecodeError:
+            _merge(data, parse_toml(f'{key}="{value}"' if is_word else assignment, "--set"))
+        except ValueError:
             raise SkitterError(f"--set {assignment}: expected KEY=VALUE, with a value as in TOML") from None
     return validate(type(settings), data, "--set")
 
@@ -75,17 +75,6 @@ def _merge(data: dict[str, Any], changes: Mapping[str, Any]) -> None:
             _merge(data[key], value)
         else:
             data[key] = None if isinstance(value, str) and value == NONE else value
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise SkitterError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SkitterError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise SkitterError(f"{path}: not valid TOML: {error}") from None
 
 
 def load_toml(model: type[Model], path: Path) -> Model:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from hal import rotations
+from hal.documents import parse_xml
 from hal.errors import SkitterError
 
 
@@ -67,8 +67,8 @@ Leg = tuple[Link, Link, Link]
 def parse_urdf(text: str, source: object) -> tuple[Trunk, tuple[Leg, ...]]:
     """`source` says where the text came from."""
     try:
-        return _read_robot(ElementTree.fromstring(text))
-    except (ElementTree.ParseError, ValueError) as error:
+        return _read_robot(parse_xml(text, source))
+    except ValueError as error:
         raise SkitterError(f"{source}: {error}") from None
 
 

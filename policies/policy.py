@@ -1,7 +1,6 @@
 """Load, verify and step a policy file."""
 
 import hashlib
-import json
 import stat
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ import onnxruntime
 from numpy.typing import ArrayLike
 
 from hal.description import Robot, build_robot, load_robot, robot_names
+from hal.documents import parse_json
 from hal.errors import SkitterError
 from hal.settings import validate
 from policies.metadata import FORMAT, METADATA_KEY, OUTPUTS, Command, Metadata, sensor_sizes
@@ -129,8 +129,10 @@ class Policy:
         if text is None:
             raise self._error(f"no {METADATA_KEY!r} metadata: truncated, or not a skitter policy")
         try:
-            data = json.loads(text)
-        except (ValueError, RecursionError) as error:
+            data = parse_json(text, "metadata")
+        except SkitterError as error:
+            raise self._error(str(error)) from None
+        except ValueError as error:
             raise self._error(f"its metadata is damaged ({error})") from None
         if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
             raise self._error(f"policy format {data['format']!r}; this skitter reads format {FORMAT}")

@@ -17,8 +17,9 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from hal.description import load_robot
+from hal.documents import read_toml
 from hal.errors import SkitterError
-from hal.settings import changed, override, read_toml, validate
+from hal.settings import changed, override, validate
 from sim_training.checkpoint import differences, load_checkpoint, save_checkpoint, upgraded
 from sim_training.fine_tuning import Donor
 from sim_training.learners.learner import POLICY_FILE

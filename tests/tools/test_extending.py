@@ -10,8 +10,9 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from hal.documents import read_toml
 from hal.errors import SkitterError
-from hal.settings import changed, override, read_toml
+from hal.settings import changed, override
 from policies.policy import Policy, load_policy
 from sim_training.checkpoint import upgraded
 from sim_training.export import WholePolicy

@@ -1,6 +1,5 @@
 """What a servo was told and what it did: skitter's own bench log, or a pendulum log of Rhoban's BAM."""
 
-import json
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,6 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat
 
+from hal.documents import parse_json, read_limited
 from hal.errors import SkitterError
 from hal.settings import Settings, validate
 from sim_training.physics.engine import GRAVITY
@@ -59,7 +59,7 @@ class _PendulumLog(BaseModel):
 
 def read_log(path: Path) -> ServoLog:
     try:
-        data = json.loads(path.read_bytes())
+        data = parse_json(read_limited(path, "JSON"), path)
     except ValueError as error:
         raise SkitterError(
             f"{path}: not a servo log, which is JSON ({error}); see docs/identify.md"

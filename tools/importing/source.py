@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from hal import rotations
+from hal.documents import parse_xml, read_limited
 from hal.errors import SkitterError
 from hal.urdf import Inertia, child, frame, numbers, read_inertia
 from tools.importing.request import Supplied, some
@@ -71,13 +71,13 @@ class Body:
 
 def read_source(path: Path, supplied: Supplied) -> tuple[str, Body]:
     """The robot's name, and its root. Like all of this package, it raises ValueError for a faulty file."""
-    content = path.read_bytes()
+    content = read_limited(path, "URDF")
     try:
-        robot = ElementTree.fromstring(content.lstrip())
-    except ElementTree.ParseError as error:
+        robot = parse_xml(content, path)
+    except ValueError:
         if b"<xacro:" in content:
             raise SkitterError(f"{path} {_XACRO}") from None
-        raise ValueError(f"not well-formed XML ({error})") from None
+        raise
     if _is_xacro(robot):
         raise SkitterError(f"{path} {_XACRO}")
     for element in robot.iter():
