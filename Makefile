@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel
 
 demo: .venv/.sim
 	$(BIN)/skitter demo
@@ -13,6 +13,9 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+wheel: .venv/.dev
+	.ci/wheel
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

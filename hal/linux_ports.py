@@ -13,6 +13,7 @@ import serial
 from smbus2 import SMBus, i2c_msg
 
 from hal.errors import SkitterError
+from hal.extras import how_to_get
 
 WRITE_TIMEOUT = 0.05
 PROXY_TIMEOUT = 0.1
@@ -125,7 +126,7 @@ class PiGpio:
         try:
             from RPi import GPIO
         except ImportError:
-            raise SkitterError("RPi.GPIO is not installed; on the robot, install skitter[pi]") from None
+            raise SkitterError(f"the Pi 4 board needs {how_to_get('RPi')}") from None
         except RuntimeError as error:
             raise SkitterError(f"RPi.GPIO: {error}") from None
         GPIO.setwarnings(False)

@@ -10,6 +10,7 @@ from torch import Tensor, distributed
 from torch.utils._pytree import tree_map_only
 
 from hal.errors import SkitterError
+from hal.extras import how_to_get
 from sim_training.learners.learner import Learner
 
 CPU = torch.device("cpu")
@@ -29,7 +30,7 @@ def find_device(name: str, index: int) -> torch.device:
             f"this machine has {torch.cuda.device_count()} GPU(s); lower torchrun's --nproc-per-node"
         )
     if not find_spec("numba_cuda"):
-        raise SkitterError("--device cuda needs numba-cuda; in skitter's folder, run pip install '.[cuda]'")
+        raise SkitterError(f"--device cuda needs {how_to_get('numba_cuda')}")
     torch.cuda.set_device(index)
     return torch.device("cuda", index)
 

@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+from hal.extras import how_to_get
+
 _HOMES = {
     "Client": "controller.client",
     "RequestRefused": "controller.client",
@@ -32,7 +34,12 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    try:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    except ModuleNotFoundError as error:
+        if needed := how_to_get(error.name):
+            error.add_note(f"skitter.{name} needs {needed}")
+        raise
 
 
 def __dir__() -> list[str]:

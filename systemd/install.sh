@@ -4,10 +4,11 @@ set -euo pipefail
 
 usage() {
   cat <<'TEXT'
-Usage: sudo systemd/install.sh [--dry-run] [--undo] [--robot NAME] [--user NAME] [--python PROGRAM] [--root FOLDER]
+Usage: sudo systemd/install.sh [OPTIONS]
 
   --dry-run         Show what would be done, and change nothing.
   --undo            Remove the service and bring back the vendor's software and boot settings.
+  --from SOURCE     A wheel, or a URL such as git+https://HOST/skitter. Default: the clone that this is in.
   --robot NAME      spiderpi or minipupper2. Default: minipupper2 if its esp32-proxy service is there.
   --user NAME       Who may command the robot. Default: whoever called sudo.
   --python PROGRAM  Python 3.11 or newer, for the service's environment. Default: python3, or where
@@ -23,12 +24,13 @@ fail() {
   exit 1
 }
 
-dry_run=false undo=false operator=${SUDO_USER:-} python= root= robot=
+dry_run=false undo=false operator=${SUDO_USER:-} python= root= robot= from=
 while (($#)); do
   case $1 in
-    --robot | --user | --python | --root) [[ -n ${2:-} ]] || fail "$1 needs a value" ;;&
+    --from | --robot | --user | --python | --root) [[ -n ${2:-} ]] || fail "$1 needs a value" ;;&
     --dry-run) dry_run=true ;;
     --undo) undo=true ;;
+    --from) from=$2 && shift ;;
     --robot) robot=$2 && shift ;;
     --user) operator=$2 && shift ;;
     --python) python=$2 && shift ;;
@@ -137,6 +139,8 @@ check_system() {
   [[ -f $boot/config.txt && -f $boot/cmdline.txt ]] ||
     fail "no config.txt and cmdline.txt in $root/boot/firmware or $root/boot: this is not a Raspberry Pi's system"
   $undo && return
+  [[ -n $from || -f $here/../setup.cfg ]] || fail "this is not in a clone; name skitter's wheel or git URL with --from"
+  [[ -z $from || $from == *://* || ($from == *.whl && -f $from) ]] || fail "--from $from is neither a wheel nor a URL"
   choose_robot
   if [[ -z $python ]]; then
     if is_recent python3; then python=python3; else python=python3.11; fi
@@ -158,15 +162,21 @@ install_program() {
     live apt-get install --yes "${packages[@]}"
   fi
   [[ -x $home/venv/bin/pip ]] || run "$python" -m venv "$home/venv"
-  # Built from a copy, so that no file of root's is left in the checkout.
-  local source=$home/source
-  run rm -rf -- "$source"
-  run mkdir -p -- "$source"
-  run cp -r -- "$here"/../{controller,hal,policies,sim_training,skitter,tools} \
-    "$here"/../{setup.cfg,pyproject.toml,constraints.txt,README.md,LICENSE} "$source"
-  run chmod -R u=rwX,go=rX -- "$source"
+  local source=$home/source pip=("$home/venv/bin/pip" install --quiet) wanted=$from$extras
+  [[ $from != *://* ]] || wanted="skitter$extras @ $from"
+  if [[ -z $from ]]; then
+    # Built from a copy, so that no file of root's is left in the clone.
+    run rm -rf -- "$source"
+    run mkdir -p -- "$source"
+    run cp -r -- "$here"/../{controller,hal,policies,sim_training,skitter,systemd,tools} \
+      "$here"/../{setup.cfg,pyproject.toml,constraints.txt,README.md,LICENSE} "$source"
+    run chmod -R u=rwX,go=rX -- "$source"
+    wanted=$source$extras
+  fi
   [[ ! -f $units/skitter.service ]] || live systemctl stop skitter.service
-  run "$home/venv/bin/pip" install --quiet --constraint "$source/constraints.txt" "$source$extras"
+  run "${pip[@]}" --constraint "$here/../constraints.txt" "$wanted"
+  # Unless it comes from a folder, pip keeps an installed copy that has the same version number.
+  [[ -z $from ]] || run "${pip[@]}" --force-reinstall --no-deps "$wanted"
   run rm -rf -- "$source"
   run mkdir -p -- "$root/usr/local/bin"
   run ln -sfn /opt/skitter/venv/bin/skitter "$root/usr/local/bin/skitter"

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from hal.errors import SkitterError
+from hal.extras import how_to_get
 from tools.commands import (
     bench,
     bring_up,
@@ -19,12 +20,6 @@ from tools.commands import (
     run,
     train,
 )
-
-EXTRA_THAT_SUPPLIES = {
-    "RPi": "pi",
-    **dict.fromkeys(["gymnasium", "onnx", "onnxscript", "rsl_rl", "tensordict", "tomlkit", "torch"], "train"),
-    **dict.fromkeys(["matplotlib", "mujoco", "numba", "llvmlite", "PIL", "pybullet", "trimesh"], "sim"),
-}
 
 app = typer.Typer(
     help="Train walking policies for cheap legged robots, and run them safely.",
@@ -64,9 +59,6 @@ def main() -> None:
             raise
         sys.exit(f"skitter: {error.filename}: {error.strerror}")
     except ModuleNotFoundError as error:
-        extra = EXTRA_THAT_SUPPLIES.get((error.name or "").partition(".")[0])
-        if extra is None:
+        if not (needed := how_to_get(error.name)):
             raise
-        sys.exit(
-            f"skitter: this command needs {error.name}; in skitter's folder, run pip install '.[{extra}]'"
-        )
+        sys.exit(f"skitter: this command needs {needed}")

@@ -25,7 +25,7 @@ PUPPER_UNITS = ["esp32-proxy", "robot", "web-controller", "restart_joy", "batter
 FAKE_PYTHON = """#!/bin/sh
 [ "$1" = -m ] || exit 0
 mkdir -p "$3/bin"
-printf '#!/bin/sh\\ntest -f "$4" && touch "$(dirname "$0")/skitter"\\n' > "$3/bin/pip"
+printf '#!/bin/sh\\ntest -e "$4" -o "$4" = --no-deps && touch "$(dirname "$0")/skitter"\\n' > "$3/bin/pip"
 chmod +x "$3/bin/pip"
 """
 
@@ -54,8 +54,8 @@ def contents(root):
     return {str(p.relative_to(root)): p.readlink() if p.is_symlink() else p.read_bytes() for p in files}
 
 
-def install(root, *options):
-    command = [SYSTEMD / "install.sh", "--root", root, "--python", root.parent / "python", "--user", "pi"]
+def install(root, *options, folder=SYSTEMD):
+    command = [folder / "install.sh", "--root", root, "--python", root.parent / "python", "--user", "pi"]
     return subprocess.run([*command, *options], capture_output=True, text=True, cwd=root.parent)
 
 
@@ -143,6 +143,20 @@ def test_an_upgrade_changes_nothing_else_and_keeps_settings_and_calibration(root
     assert contents(root) == before
 
 
+def test_the_copy_in_a_wheel_installs_from_a_wheel_or_a_url(root, tmp_path):
+    share = tmp_path / "venv/share/skitter"
+    shutil.copytree(SYSTEMD, share / "systemd")
+    write(share / "constraints.txt", "")
+    write(tmp_path / "my skitter.whl", "")
+    assert "name skitter's wheel or git URL with --from" in install(root, folder=share / "systemd").stderr
+    shown = install(root, "--dry-run", "--from", "git+file:///skitter", folder=share / "systemd").stdout
+    assert "--force-reinstall --no-deps 'skitter[pi] @ git+file:///skitter'" in shown
+    result = install(root, "--from", "my skitter.whl", folder=share / "systemd")
+    assert result.returncode == 0 and "constraints.txt 'my skitter.whl[pi]'" in result.stdout
+    assert enabled(root) == {"skitter", "hw_wifi"}
+    assert install(root, "--undo", folder=share / "systemd").returncode == 0
+
+
 def test_a_dry_run_shows_the_changes_and_makes_none(root):
     before = contents(root)
     shown = install(root, "--dry-run").stdout
@@ -167,7 +181,7 @@ def test_undo_brings_back_what_was_there(root):
 
 
 def test_a_failed_download_leaves_the_vendors_software_running(root):
-    write(root.parent / "python", FAKE_PYTHON.replace("test -f", "false"))
+    write(root.parent / "python", FAKE_PYTHON.replace("test -e", "false"))
     assert install(root).returncode != 0
     assert enabled(root) == {"spiderpi", "keys", "hw_wifi"}
     assert (root / "boot/firmware/config.txt").read_text() == CONFIG_TXT
@@ -181,6 +195,7 @@ def test_a_failed_download_leaves_the_vendors_software_running(root):
         (["--root", "."], "not a Raspberry Pi's system"),
         (["--robot", "spot"], "unknown robot spot"),
         (["--robot", "minipupper2"], "there is no esp32-proxy.service"),
+        (["--from", "skitter"], "neither a wheel nor a URL"),
         (["--force"], "unknown option --force"),
         (["--user"], "--user needs a value"),
     ],

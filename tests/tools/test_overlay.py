@@ -61,7 +61,7 @@ def test_only_a_slow_or_weak_servo_stands_out(policy, fault, named, tmp_path, mo
 def test_the_robots_install_says_how_to_get_the_overlay(tmp_path):
     record(tmp_path, walking_ticks(sensing_policy(tmp_path / "gait.onnx"), 100))
     subprocess.run([*ROBOTS_INSTALL, "report", tmp_path, "--out", tmp_path / "page.html"], check=True)
-    assert any("pip install '.[sim]'" in text for text in Page((tmp_path / "page.html").read_text()).texts)
+    assert any("the sim extra" in text for text in Page((tmp_path / "page.html").read_text()).texts)
 
 
 def test_all_of_an_hour_is_compared():

@@ -28,8 +28,8 @@ def overlay_section(
         overlay = play_walks(robot, walks, targets, readings)
     except ModuleNotFoundError:
         advice = (
-            "This install has no simulator. Copy the recording to a PC, run pip install '.[sim]' in "
-            "skitter's folder there, and run skitter report again to compare each joint with a simulated one."
+            "This install has no simulator. Copy the recording to a PC whose skitter has the sim extra, "
+            "and run skitter report there to compare each joint with a simulated one."
         )
         return section(TITLE, paragraph(advice))
     if overlay is None or np.isnan(overlay.lasting).all():
