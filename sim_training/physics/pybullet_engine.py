@@ -2,33 +2,24 @@
 
 It has no rotor inertia, and explicit torques on light links blow up. So servos are its position motors,
 with the stall torque, top speed and response time that our servo's figures imply.
-
-A knee linkage is a small extra link at the knee, geared to turn back as far as the thigh turns. The shank's
-motor then works against the hip, as the real one does. No joint is left that could hold the knee's own stop.
 """
-
-from dataclasses import replace
 
 import numpy as np
 
 from hal import rotations
 from hal.description import Robot
-from hal.urdf import Inertia, Link
 from sim_training.physics import joists, rough
-from sim_training.physics.engine import GRAVITY, STOP_MARGIN
+from sim_training.physics import pybullet_bodies as bodies
+from sim_training.physics.engine import GRAVITY
 from sim_training.physics.mirrored import MirroredEngine
 from sim_training.physics.quiet_pybullet import pybullet
 from sim_training.physics.table import Table
 
 _STEP_TIME = 0.005  # Its contacts and motors are constraints, so a light robot needs no smaller step.
-FIELD_SKIN = 0.006
-"""m. A foot can pierce a height field's bare triangles and be trapped, so they lie this deep in a skin."""
 _JOIST_BOXES = 5
 _JOIST_HALF_LENGTH = 1.0
 _JOIST_STRIDE = 0.5
 _REST_TIME, _REST_TRAVEL, _REST_TURN = 0.8, 0.005, 0.1  # s, m, rad
-# The extra link needs inertia for the solver to pass torque through it.
-_IDLER = Inertia(1e-4, np.zeros(3), 2e-5 * np.eye(3))
 
 
 class _Rest:
@@ -54,9 +45,9 @@ class PybulletEngine(MirroredEngine):
     def __init__(self, robot: Robot, count: int, step_time: float | None = None) -> None:
         super().__init__(robot, count, step_time or _STEP_TIME)
         self._worlds = [pybullet.connect(pybullet.DIRECT) for _ in range(count)]
-        parts = _parts(robot)
-        self._joints = [index for index, link in enumerate(parts) if link.inertia is not _IDLER]
-        self._idlers = [index for index, link in enumerate(parts) if link.inertia is _IDLER]
+        parts = bodies.parts_of(robot)
+        self._joints = [index for index, link in enumerate(parts) if link.inertia is not bodies.IDLER]
+        self._idlers = [index for index, link in enumerate(parts) if link.inertia is bodies.IDLER]
         self._link_of_part = {-1: 0} | {part: link for link, part in enumerate(self._joints, start=1)}
         self._joist_centres = np.full((count, _JOIST_BOXES, 3), np.nan)
         self._speed_shares: list[float | None] = [None] * count
@@ -85,11 +76,11 @@ class PybulletEngine(MirroredEngine):
                 # PyBullet multiplies the two frictions of a contact; the robot's is 1.
                 pybullet.changeDynamics(ground, -1, lateralFriction=table.friction[index], **world)
             studded = table.roughness[index] and not table.joist_height[index]
-            trunk = (_studs if studded else _box)(self.robot.trunk.size, world)
-            _add_robot(self._varied_robot(index), trunk, world)
+            trunk = (bodies.studded_box if studded else bodies.plain_box)(self.robot.trunk.size, world)
+            bodies.add_robot(self._varied_robot(index), trunk, world)
             if table.roughness[index]:
                 for heights in rough.meshes(table.rough_seed[index], table.roughness[index]):
-                    ground = _add_height_field(heights, world)
+                    ground = bodies.add_height_field(heights, world)
                     pybullet.changeDynamics(ground, -1, lateralFriction=table.friction[index], **world)
             self._joist_centres[index] = self._joists_moved_at[index] = np.nan
             self._speed_shares[index] = None
@@ -103,7 +94,7 @@ class PybulletEngine(MirroredEngine):
             rotation = rotations.from_quaternion(table.orientation[index])
             spin, lever = rotation @ table.spin[index], rotation @ self._centre_of_mass(index)
             pybullet.resetBasePositionAndOrientation(
-                self._body, table.position[index] + lever, _xyzw(rotation @ self._trunk_axes), **world
+                self._body, table.position[index] + lever, bodies.xyzw(rotation @ self._trunk_axes), **world
             )
             pybullet.resetBaseVelocity(
                 self._body, table.velocity[index] + np.cross(spin, lever), spin, **world
@@ -189,115 +180,3 @@ class PybulletEngine(MirroredEngine):
             np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ centre
         )
         table.spin[index] = x, y, z
-
-
-def _xyzw(rotation: np.ndarray) -> np.ndarray:
-    return rotations.to_quaternion(rotation)[[1, 2, 3, 0]]
-
-
-def _principal_frame(inertia: Inertia) -> np.ndarray:
-    return _xyzw(inertia.principal()[1])
-
-
-def _add_height_field(heights: np.ndarray, world: dict[str, int]) -> int:
-    shape = pybullet.createCollisionShape(
-        pybullet.GEOM_HEIGHTFIELD,
-        meshScale=(rough.CELL, rough.CELL, 1),
-        heightfieldData=heights.ravel().tolist(),
-        numHeightfieldRows=heights.shape[1],
-        numHeightfieldColumns=heights.shape[0],
-        **world,
-    )
-    # PyBullet centres a field on its middle height.
-    middle = (heights.min() + heights.max()) / 2
-    body = pybullet.createMultiBody(0, shape, basePosition=(0, 0, middle - FIELD_SKIN), **world)
-    pybullet.changeDynamics(body, -1, collisionMargin=FIELD_SKIN, **world)
-    return int(body)
-
-
-def _parts(robot: Robot) -> list[Link]:
-    """The links as PyBullet gets them."""
-    if not robot.settings.linkage:
-        return list(robot.links)
-    lower, upper = robot.settings.linkage
-    parts: list[Link] = []
-    for hip, thigh, shank in robot.legs:
-        idler = replace(shank, inertia=_IDLER, lower=-np.pi, upper=np.pi)
-        parts += (
-            hip,
-            thigh,
-            idler,
-            replace(shank, origin=np.zeros(3), rotation=np.eye(3), lower=lower, upper=upper),
-        )
-    return parts
-
-
-def _gear_to_thigh(body: int, idler: int, world: dict[str, int]) -> None:
-    pybullet.setJointMotorControl2(body, idler, pybullet.VELOCITY_CONTROL, force=0, **world)
-    gear = pybullet.createConstraint(
-        body, idler - 1, body, idler, pybullet.JOINT_GEAR, (0, 1, 0), (0, 0, 0), (0, 0, 0), **world
-    )
-    # PyBullet takes a fifth of this erp. At its defaults the gear gives way under the robot's weight.
-    pybullet.changeConstraint(gear, gearRatio=1, erp=3, maxForce=100, **world)
-    # With fewer passes the solver has not converged, and a trot comes out up to a fifth short.
-    pybullet.setPhysicsEngineParameter(numSolverIterations=400, **world)
-
-
-def _box(size: np.ndarray, world: dict[str, int]) -> int:
-    return int(pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=size / 2, **world))
-
-
-def _studs(size: np.ndarray, world: dict[str, int]) -> int:
-    """Balls just inside a box's belly and top corners. A box itself never comes to rest on a height field."""
-    radius = 0.15 * size.min()
-    belly, top = np.mgrid[-1:1:5j, -1:1:2j, -1:0], np.mgrid[-1:1:2j, -1:1:2j, 1:2]
-    centres = np.hstack([belly.reshape(3, -1), top.reshape(3, -1)]).T * (size / 2 - radius)
-    shapes, radii = [pybullet.GEOM_SPHERE] * len(centres), [radius] * len(centres)
-    return int(
-        pybullet.createCollisionShapeArray(shapes, radii, collisionFramePositions=centres.tolist(), **world)
-    )
-
-
-def _add_robot(robot: Robot, trunk_shape: int, world: dict[str, int]) -> None:
-    links = _parts(robot)
-    per_leg = len(links) // len(robot.legs)
-    capsules = [
-        -1
-        if link.inertia is _IDLER
-        else pybullet.createCollisionShape(
-            pybullet.GEOM_CAPSULE,
-            radius=link.radius,
-            height=np.linalg.norm(link.end),
-            collisionFramePosition=link.end / 2,
-            collisionFrameOrientation=_xyzw(rotations.frame_around(link.end)),
-            **world,
-        )
-        for link in links
-    ]
-    body = pybullet.createMultiBody(
-        baseMass=robot.trunk.inertia.mass,
-        baseCollisionShapeIndex=trunk_shape,
-        baseInertialFramePosition=robot.trunk.inertia.centre,
-        baseInertialFrameOrientation=_principal_frame(robot.trunk.inertia),
-        linkMasses=[link.inertia.mass for link in links],
-        linkCollisionShapeIndices=capsules,
-        linkVisualShapeIndices=[-1] * len(links),
-        linkPositions=[link.origin for link in links],
-        linkOrientations=[_xyzw(link.rotation) for link in links],
-        linkInertialFramePositions=[link.inertia.centre for link in links],
-        linkInertialFrameOrientations=[_principal_frame(link.inertia) for link in links],
-        linkParentIndices=[index if index % per_leg else 0 for index in range(len(links))],
-        linkJointTypes=[pybullet.JOINT_REVOLUTE] * len(links),
-        linkJointAxis=[link.axis for link in links],
-        **world,
-    )
-    for index, inertia in enumerate([robot.trunk.inertia, *(link.inertia for link in links)], start=-1):
-        moments = inertia.principal()[0].tolist()
-        pybullet.changeDynamics(body, index, localInertiaDiagonal=moments, lateralFriction=1, **world)
-    # A call that sets damping acts on the base, whichever link it names, so it has to stand alone.
-    pybullet.changeDynamics(body, -1, linearDamping=0, angularDamping=0, **world)
-    for index, link in enumerate(links):
-        stops = {"jointLowerLimit": link.lower - STOP_MARGIN, "jointUpperLimit": link.upper + STOP_MARGIN}
-        pybullet.changeDynamics(body, index, **stops, **world)
-        if link.inertia is _IDLER:
-            _gear_to_thigh(body, index, world)

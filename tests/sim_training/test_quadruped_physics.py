@@ -9,7 +9,7 @@ from hal import kinematics
 from hal.description import load_robot
 from policies.policy import load_policy
 from sim_training.physics import ENGINE_NAMES, joists, make_engine, rough
-from sim_training.physics.pybullet_engine import FIELD_SKIN
+from sim_training.physics.pybullet_bodies import FIELD_SKIN
 from sim_training.physics.quiet_pybullet import pybullet
 from tests.sim_training.test_physics import put, run
 from tests.sim_training.test_physics import start as start_robot

@@ -14,6 +14,7 @@ from hal import kinematics, rotations
 from hal.description import Robot
 from hal.errors import SkitterError
 from sim_training.physics import joists, rough
+from sim_training.physics.pybullet_bodies import xyzw
 from sim_training.physics.quiet_pybullet import pybullet
 from sim_training.physics.table import Table
 
@@ -148,9 +149,7 @@ class Scene:
         return int(pybullet.createMultiBody(baseVisualShapeIndex=visual, **self._client))
 
     def _put(self, body: int, position: object, rotation: np.ndarray) -> None:
-        pybullet.resetBasePositionAndOrientation(
-            body, position, rotations.to_quaternion(rotation)[[1, 2, 3, 0]], **self._client
-        )
+        pybullet.resetBasePositionAndOrientation(body, position, xyzw(rotation), **self._client)
 
 
 def _on_ground(points: np.ndarray, seed: np.ndarray, roughness: float) -> np.ndarray:

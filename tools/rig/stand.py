@@ -4,6 +4,7 @@ import numpy as np
 
 from hal import rotations
 from hal.description import Robot, ServoFigures
+from sim_training.physics.pybullet_bodies import xyzw
 from sim_training.physics.pybullet_engine import PybulletEngine
 from sim_training.physics.quiet_pybullet import pybullet
 from tools.simulation import PhysicsBody
@@ -26,7 +27,7 @@ class _ClampedEngine(PybulletEngine):
                 self._body, -1, -1, -1, pybullet.JOINT_FIXED, origin, origin, origin, **world
             )
         centre = rotation @ self._centre_of_mass(0) + (0, 0, HEIGHT)
-        turned = np.roll(rotations.to_quaternion(rotation @ self._trunk_axes), -1)
+        turned = xyzw(rotation @ self._trunk_axes)
         pybullet.changeConstraint(self._clamp, centre, turned, maxForce=GRIP, **world)
 
 
