@@ -123,6 +123,22 @@ class TestEveryEngine:
         assert table.velocity[0, 2] == pytest.approx(-9.81 * 0.5, rel=2e-3)
         assert table.airborne[0] == 1
 
+    @pytest.mark.parametrize("ground", ["floor", "joist", "rough"])
+    def test_the_feet_feel_the_friction_that_stops_a_slide(self, name, ground):
+        joist = {"first": 0.01, "spacing": 2, "width": 0.9, "height": 0.02} if ground == "joist" else None
+        engine = start(name, joist=joist, friction=0.3, roughness=0.002 * (ground == "rough"))
+        run(put(engine, position=(0, 0, 0.175)), 0.7)
+        engine.push(FIRST, (0.4, 0.2, 0))
+        table = run(engine, 0.5)
+        momentum = table.foot_force[0].sum(axis=0)[:2] * 0.5
+        np.testing.assert_allclose(
+            momentum / ROBOT.mass, (-0.4, -0.2), atol=0.06 if name == "lanes" else 0.02
+        )
+
+    def test_it_is_airborne_for_as_long_as_a_drop_of_three_millimetres_lasts(self, name):
+        engine = put(start(name), position=(0, 0, kinematics.body_height(ROBOT, STAND) + 0.003))
+        assert run(engine, 0.06).airborne[0] * 0.06 == pytest.approx((2 * 0.003 / 9.81) ** 0.5, abs=0.006)
+
     @pytest.mark.parametrize("friction", [0.3, 0.6])
     def test_a_steady_pull_moves_it_only_past_the_friction_limit(self, name, friction):
         def moved_by(share_of_limit):
