@@ -14,7 +14,7 @@ from sim_training.physics.table import Table
 from tests.policy_files import write_policy
 from tools.evaluation.courses import find_course
 from tools.evaluation.measures import measure
-from tools.evaluation.scorecard import summarise
+from tools.evaluation.scorecard import evaluate, summarise
 from tools.evaluation.trial import Conditions, Walk, run_trial
 
 TRIPOD = load_policy("tripod")
@@ -101,6 +101,14 @@ def test_a_seed_repeats_and_another_trial_differs():
 def test_a_payload_is_felt():
     light, heavy = (trial("tripod", "flat", seconds=1, engine="mujoco", payload=kg) for kg in (0, 1))
     assert heavy.load > 1.2 * light.load
+
+
+def test_trials_judge_the_policy_that_was_loaded_though_its_file_has_changed(tmp_path):
+    policy = load_policy(write_policy(tmp_path / "sound.onnx"))
+    write_policy(policy.path, nan_after=10)
+    conditions = Conditions(replace(find_course("flat"), seconds=1), policy.top_command, "mujoco")
+    card = evaluate(policy, conditions, trials=1, seed=0)
+    assert (card.policy, card.falls) == ("sound", 0)
 
 
 def test_a_stop_by_the_watchdog_is_a_fall(tmp_path):

@@ -5,8 +5,10 @@ import multiprocessing
 import signal
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -87,13 +89,15 @@ def measure_trials(
     # A forked child would inherit the OpenMP threads of torch or Numba, and hang.
     spawn, ignore_ctrl_c = multiprocessing.get_context("spawn"), (signal.SIGINT, signal.SIG_IGN)
     pool = ProcessPoolExecutor(min(core_count(), len(jobs)), spawn, signal.signal, ignore_ctrl_c)
-    try:
-        futures = [pool.submit(measure_trial, policy.path, *job, seed) for job in jobs]
+    with ExitStack() as stack:
+        # Training may replace the file meanwhile, and every trial must judge the policy that was loaded.
+        copy = Path(stack.enter_context(TemporaryDirectory()), policy.path.name)
+        copy.write_bytes(policy.content)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        futures = [pool.submit(measure_trial, copy, *job, seed) for job in jobs]
         for done, future in enumerate(as_completed(futures), start=1):
             future.result()
             on_progress(done, len(jobs))
-    finally:
-        pool.shutdown(cancel_futures=True)
     return [future.result() for future in futures]
 
 
