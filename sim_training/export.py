@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +39,10 @@ class WholePolicy(nn.Module):
 
 def export_policy(gait: Gait, network: Network, path: Path, training: dict[str, Any]) -> Path:
     """Nothing replaces `path` until the new file has loaded and matched torch on its check pairs."""
-    whole = WholePolicy(gait, network).eval()
-    checks = _check_pairs(whole)
-    example = tuple(torch.tensor([values]) for values in checks[-1].inputs.values())
-    model = _to_onnx(whole, example, list(checks[-1].inputs))
+    with _evaluating(WholePolicy(gait, network)) as whole:
+        checks = _check_pairs(whole)
+        example = tuple(torch.tensor([values]) for values in checks[-1].inputs.values())
+        model = _to_onnx(whole, example, list(checks[-1].inputs))
     metadata = Metadata(
         format=FORMAT,
         robot=gait.robot.name,
@@ -58,6 +60,17 @@ def export_policy(gait: Gait, network: Network, path: Path, training: dict[str, 
     draft.write_bytes(model.SerializeToString())
     Policy(draft, gait.robot)
     return draft.replace(path)
+
+
+@contextmanager
+def _evaluating(whole: WholePolicy) -> Iterator[WholePolicy]:
+    """Learning may go on afterwards, and rsl-rl-lib's normalisers learn only in training mode."""
+    modes = {module: module.training for module in whole.modules()}
+    try:
+        yield whole.eval()
+    finally:
+        for module, training in modes.items():
+            module.training = training
 
 
 def _to_onnx(whole: WholePolicy, example: tuple[Tensor, ...], names: list[str]) -> onnx.ModelProto:

@@ -99,11 +99,7 @@ class TaskVectorEnv(VectorEnv):
         if not isinstance(self._env, WalkingEnv):
             raise SkitterError("this task has no robot to write a policy for")
         network = Network(nn.Sequential(FirstFeatures(self._features), actor))
-        was_training = actor.training
-        try:
-            return export_policy(self._env.gait, network, Path(path), {})
-        finally:
-            actor.train(was_training)
+        return export_policy(self._env.gait, network, Path(path), {})
 
     def close_extras(self, **options: Any) -> None:
         self._env.close()

@@ -79,9 +79,7 @@ class Ars:
         donor.load(self._gait, Network(self._layers))
 
     def export(self, folder: Path, training: dict[str, Any]) -> list[Path]:
-        written = export_policy(self._gait, Network(self._layers), folder / POLICY_FILE, training)
-        self._layers.train()
-        return [written]
+        return [export_policy(self._gait, Network(self._layers), folder / POLICY_FILE, training)]
 
     def state_dict(self) -> dict[str, Any]:
         return {"policy": self._layers.state_dict(), "env": self._contest.env.state_dict()}

@@ -102,6 +102,13 @@ def test_the_search_lifts_feet_that_drag(tmp_path):
     assert run.learner.shape.period == run.task.gait.shape.period
 
 
+def test_the_normaliser_goes_on_learning_after_an_export(tmp_path):
+    run = train(tmp_path, "gmbc-sac-fast", 1, settings=["env.robots=16", "sac.buffer=30000"])[0]
+    run.export()
+    run.learner.update(0.5)
+    assert run.learner.state_dict()["sac"]["actor_state_dict"]["obs_normalizer.count"] == 2 * run.steps
+
+
 def test_sac_learns_tunes_its_temperature_and_carries_on(tmp_path):
     """To save time it learns something easy: to hold still the feet that its noise shakes."""
     rewards = dict.fromkeys(TASKS["gmbc-sac-fast"].env.rewards, 0) | {"action_size": -300}
