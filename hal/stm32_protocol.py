@@ -15,7 +15,6 @@ LONGEST_REPORT = 32
 
 
 class Function(IntEnum):
-    SYSTEM = 0
     SERVO = 5
     KEY = 6
     IMU = 7

@@ -35,6 +35,11 @@ def find_device(name: str, index: int) -> torch.device:
     return torch.device("cuda", index)
 
 
+def learns_in_bf16(device: torch.device) -> bool:
+    """Only on a CPU that has the instructions: emulated bf16 is several times slower than float32."""
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def placement(device: torch.device) -> dict[str, Any]:
     """How an algorithm of rsl-rl-lib is told its device, and to average its gradients over the processes."""
     ranks = None

@@ -9,7 +9,7 @@ from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel, RNNModel
 
 from hal.settings import Settings
-from sim_training.devices import placement
+from sim_training.devices import learns_in_bf16, placement
 from sim_training.export import export_policy
 from sim_training.fine_tuning import Donor
 from sim_training.learners.lean import Activation, LeanGaussian, LeanStorage, with_activation
@@ -55,11 +55,6 @@ class PpoSettings(Settings):
         return self.model_copy(update=gentler)
 
 
-def has_bf16() -> bool:
-    """Emulated bf16 is several times slower than float32."""
-    return torch.cpu._is_avx512_bf16_supported()
-
-
 def make_actor(env: Environment, settings: PpoSettings, group: str = "actor") -> MLPModel:
     """A network that reads the environment's observations of that name."""
     noise = {"class_name": LeanGaussian, "init_std": settings.initial_noise, "std_type": "log"}
@@ -103,7 +98,7 @@ class Ppo:
             learning_rate=settings.learning_rate,
             desired_kl=settings.target_kl,
             use_clipped_value_loss=False,
-            use_mixed_precision=has_bf16() and env.device.type == "cpu",
+            use_mixed_precision=learns_in_bf16(env.device),
             **placement(env.device),
         )
         if self._ppo.is_multi_gpu:

@@ -13,10 +13,10 @@ from torch import nn
 
 from hal.errors import SkitterError
 from hal.settings import Settings
+from sim_training.devices import learns_in_bf16
 from sim_training.export import export_policy
 from sim_training.fine_tuning import Donor
 from sim_training.learners.learner import POLICY_FILE
-from sim_training.learners.ppo import has_bf16
 from sim_training.networks import FirstFeatures, Network
 from sim_training.tasks.walking import WalkingEnv
 
@@ -90,7 +90,7 @@ class Sac:
             critic_loss_type="mse",
             reward_normalization=False,
             exploration_type=settings.exploration,
-            use_mixed_precision=has_bf16(),
+            use_mixed_precision=learns_in_bf16(env.device),
         )
         self._sac._actor_loaded = True  # As in the thesis's code, the warm-up takes no random actions.
         self._sac.actor_optimizer = torch.optim.Adam(self._actor.parameters(), fused=True)

@@ -14,12 +14,12 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from hal.settings import Settings
-from sim_training.devices import placement
+from sim_training.devices import learns_in_bf16, placement
 from sim_training.export import export_policy
 from sim_training.fine_tuning import Donor
 from sim_training.gaits.gait import Gait
 from sim_training.learners.learner import POLICY_FILE
-from sim_training.learners.ppo import PpoSettings, WalkingPpo, has_bf16, make_actor, network_of
+from sim_training.learners.ppo import PpoSettings, WalkingPpo, make_actor, network_of
 from sim_training.tasks.walking import WalkingEnv
 
 TEACHER_FILE = "teacher.onnx"
@@ -88,7 +88,7 @@ class TwoPhase:
             num_learning_epochs=settings.epochs,
             gradient_length=settings.gradient_ticks,
             max_grad_norm=1.0,
-            use_mixed_precision=has_bf16() and env.device.type == "cpu",
+            use_mixed_precision=learns_in_bf16(env.device),
             **placement(env.device),
         )
         self._distillation.loss_fn = phase_two_loss(env.num_actions, settings.encoding_weight)
@@ -97,7 +97,7 @@ class TwoPhase:
     def update(self, progress: float) -> dict[str, float]:
         phase_progress = 1 - (1 - progress) / self._settings.share
         if phase_progress < 0 and not self._started:
-            return self._phase_one.update(progress) | {"phase": 1}
+            return self._phase_one.update(progress / (1 - self._settings.share)) | {"phase": 1}
         if not self._started:
             self._student.load_state_dict(self._phase_one.actor.state_dict())
             self._start_phase_two()

@@ -139,6 +139,14 @@ def test_exported_teacher_and_student_follow_the_learners_own_networks(tmp_path)
     assert student.metadata.training.keys() >= {"task", "seed", "steps", "settings", "commit"}
 
 
+def test_a_teacher_cools_over_its_own_part_of_the_budget(tmp_path):
+    settings = [*TINY, "ppo.cooling=0.5", "ppo.target_kl=0.02", "student.share=0.25"]
+    learner = Run(tmp_path, "wp-ft-b", assignments=settings).learner
+    for progress, target in ((0.375, 0.02), (0.7499, 0.002)):
+        assert learner.update(progress)["phase"] == 1
+        assert learner._phase_one._ppo.desired_kl == pytest.approx(target, rel=0.01)
+
+
 def test_eq_3_1_adds_the_encodings_error_to_the_actions():
     student, teacher = torch.tensor([[1.0, 0, 0, 0, 3, 1]]), torch.zeros(1, 6)
     assert phase_two_loss(2, 1.0)(student, teacher).item() == pytest.approx(1 / 4 + 10 / 2)

@@ -170,6 +170,11 @@ def test_an_early_curriculums_speeds_become_shares_of_the_pace():
     assert upgraded(early)["env"]["curriculum"] == {"promote_at": 0.5, "demote_at": 0.3}
 
 
+def test_the_reward_terms_that_an_early_joists_policy_names_are_still_known():
+    early = TASKS["joists"].changed({"env.rewards.progress": 4.0, "env.rewards.sideways_speed": -1.0})
+    assert early.env.rewards.items() >= {("progress", 4.0), ("sideways_speed", -1.0)}
+
+
 def test_the_actor_waits_for_its_critic_and_the_wait_survives_a_stop():
     settings = [*TINY, "ppo.head_start=2"]
     run = tuning("joists", "joists", *settings)
