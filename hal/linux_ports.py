@@ -5,6 +5,7 @@ import fcntl
 import os
 import select
 import socket
+import termios
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -26,7 +27,7 @@ class LinuxSerial:
         self._port = serial.Serial(None, baud, timeout=0, write_timeout=WRITE_TIMEOUT, exclusive=True)
         self._port.rts = self._port.dtr = False  # Before opening, as the Pi 5 board's own software does.
         self._port.port = str(path)
-        self._port.open()
+        self._opened()
 
     def write(self, data: bytes) -> None:
         try:
@@ -52,7 +53,10 @@ class LinuxSerial:
 
     def _opened(self) -> serial.Serial:
         if not self._port.is_open:
-            self._port.open()
+            try:
+                self._port.open()
+            except termios.error as error:  # pyserial lets it through, and it is no OSError.
+                raise OSError(*error.args) from None
         return self._port
 
 

@@ -1,9 +1,12 @@
 """The hardware path, with a pty for the UART and fakes for RPi.GPIO, the I2C device and sysfs."""
 
 import ctypes
+import errno
 import math
 import os
+import select
 import sys
+import termios
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -151,3 +154,21 @@ def test_a_refused_power_off_gives_its_reason(tmp_path):
     refusal = ("sh", "-c", "echo Access denied >&2; exit 1")
     with pytest.raises(DeviceError, match="cannot shut the Pi down: Access denied"):
         PiHost(tmp_path, power_off=refusal).power_off()
+
+
+def test_a_uart_that_fails_while_it_is_set_up_is_a_port_error(uart, monkeypatch):
+    def fail(*arguments):
+        raise termios.error(errno.EIO, "Input/output error")
+
+    with closing(LinuxPorts(uart.ports.serial, Path(), Path())) as ports:
+        port = ports.serial(115200)
+        port.close()
+        with monkeypatch.context() as patch:
+            patch.setattr(termios, "tcsetattr", fail)
+            with pytest.raises(OSError, match="Input/output error"):
+                port.write(b"lost")
+            with pytest.raises(SkitterError, match="Input/output error"):
+                ports.serial(115200)
+        port.write(b"back")
+        assert select.select([uart.far_end], [], [], 5)[0]
+        assert os.read(uart.far_end, 16) == b"back"
