@@ -157,13 +157,15 @@ install_program() {
   [[ $python != python3.11 ]] || family=$python
   [[ $robot != spiderpi ]] || extras='[pi]'
   local packages=(g++ polkitd "$family" "$family-dev" "$family-venv")
+  [[ $from != git+* ]] || packages+=(git)
   if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) != installed ]]; then
     live apt-get update
     live apt-get install --yes "${packages[@]}"
   fi
   [[ -x $home/venv/bin/pip ]] || run "$python" -m venv "$home/venv"
   local source=$home/source pip=("$home/venv/bin/pip" install --quiet) wanted=$from$extras
-  [[ $from != *://* ]] || wanted="skitter$extras @ $from"
+  # pip 23 refuses a git URL that has no host.
+  [[ $from != *://* ]] || wanted="skitter$extras @ ${from/#git+file:\/\/\//git+file://localhost/}"
   if [[ -z $from ]]; then
     # Built from a copy, so that no file of root's is left in the clone.
     run rm -rf -- "$source"

@@ -150,7 +150,7 @@ def test_the_copy_in_a_wheel_installs_from_a_wheel_or_a_url(root, tmp_path):
     write(tmp_path / "my skitter.whl", "")
     assert "name skitter's wheel or git URL with --from" in install(root, folder=share / "systemd").stderr
     shown = install(root, "--dry-run", "--from", "git+file:///skitter", folder=share / "systemd").stdout
-    assert "--force-reinstall --no-deps 'skitter[pi] @ git+file:///skitter'" in shown
+    assert "--force-reinstall --no-deps 'skitter[pi] @ git+file://localhost/skitter'" in shown
     result = install(root, "--from", "my skitter.whl", folder=share / "systemd")
     assert result.returncode == 0 and "constraints.txt 'my skitter.whl[pi]'" in result.stdout
     assert enabled(root) == {"skitter", "hw_wifi"}
