@@ -103,7 +103,7 @@ def test_a_second_controller_is_refused_before_it_touches_a_pin(gpio, uart):
 def test_without_rpi_gpio_the_error_names_the_extra_and_the_port_is_given_back(uart, monkeypatch):
     monkeypatch.setitem(sys.modules, "RPi", None)
     for _ in range(2):
-        with pytest.raises(SkitterError, match=r"skitter\[pi\]"):
+        with pytest.raises(SkitterError, match=r"pi extra.*\[pi\]"):
             connect(ROBOT, Config(board="pi4", ports=uart.ports), RealClock())
 
 
