@@ -6,7 +6,7 @@ from pathlib import Path
 
 _MODULES = {
     "pi": "RPi",
-    "sim": "PIL collada llvmlite matplotlib mujoco numba pybullet trimesh",
+    "sim": "PIL charset_normalizer collada llvmlite matplotlib mujoco numba pybullet trimesh",
     "train": "gymnasium onnx onnxscript rsl_rl tensorboard tensordict tomlkit torch",
     "cuda": "numba_cuda",
 }
