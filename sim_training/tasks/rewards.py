@@ -285,13 +285,6 @@ def needless_load(outcome: Outcome) -> Tensor:
 
 
 @term
-def strolling_load(outcome: Outcome) -> Tensor:
-    """The part of `needless_load` that a slow command adds, when it is forward or backward."""
-    lengthwise = outcome.command[:, 0].abs() / outcome.asked_speed.clamp(min=1e-6)
-    return needless_load(outcome) * (1 - outcome.haste.square()) * lengthwise
-
-
-@term
 def needless_leap(outcome: Outcome) -> Tensor:
     """`airborne`, charged alike."""
     return airborne(outcome) / outcome.haste.square()

@@ -92,10 +92,3 @@ def test_lopsided_compares_each_joint_with_its_mirror_image_over_two_seconds():
 
 def test_all_ten_terms_of_the_thesis_are_checked_here():
     assert len(TABLE_3_2.keys() & BY_HAND.keys()) == 10
-
-
-@pytest.mark.parametrize(("command", "times"), [((0.4, 0, 0), 0), ((-0.2, 0, 0), 3), ((0, 0.2, 0), 0)])
-def test_strolling_load_is_for_slow_walks_along_the_body(command, times):
-    now = outcome()
-    now.command[:] = torch.tensor(command)
-    assert rewards.strolling_load(now).item() == pytest.approx(times * BY_HAND["hot_load"])
