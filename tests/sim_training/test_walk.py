@@ -88,15 +88,15 @@ def test_a_mirrored_action_half_a_cycle_later_mirrors_the_feet_whatever_the_axes
 
 
 def test_a_payload_moves_the_centre_of_mass_and_the_feet_follow():
-    payload, trunk = Payload(mass=0.1, position=(0.05, 0, 0)), PUPPER.trunk.inertia
+    payload, trunk = Payload(mass=0.1, position=(-0.05, 0, 0)), PUPPER.trunk.inertia
     loaded = PUPPER.carrying(payload).trunk.inertia
-    assert loaded.centre == pytest.approx([0.005 / (trunk.mass + 0.1), 0, 0])
+    assert loaded.centre == pytest.approx([-0.005 / (trunk.mass + 0.1), 0, 0])
     added = 0.05**2 * 0.1 * trunk.mass / (trunk.mass + 0.1)
     assert np.diag(loaded.tensor - trunk.tensor) == pytest.approx([0, added, added])
     bare, laden = (
         feet_paths(SteppingGait(PUPPER, WALK.gait, p), [0.0, 0, 0], 1) for p in (Payload(), payload)
     )
-    assert (laden - bare)[0, :, 0] == pytest.approx(0.1 * 0.05 / 0.565, abs=0.001)
+    assert (laden - bare)[0, :, 0] == pytest.approx(-0.1 * 0.05 / 0.565, abs=0.001)
     with pytest.raises(SkitterError, match="in metres"):
         PUPPER.carrying(Payload(mass=0.1, position=(50, 0, 0)))
 
