@@ -42,10 +42,11 @@ class Scene:
         self._robot, self._window = robot, window
         self._client = {"physicsClientId": pybullet.connect(pybullet.GUI if window else pybullet.DIRECT)}
         pybullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, 0, **self._client)
-        joist = table.joist_width[0] / 2, _JOIST_HALF_LENGTH, max(table.joist_height[0] / 2, 1e-3)
+        joist = table.joist_width[0] / 2, _JOIST_HALF_LENGTH, table.joist_height[0] / 2
         # A picture gets its floor painted, which is quicker and lets us put shadows on it.
         self._floor = self._add(_FLOOR, pybullet.GEOM_BOX, halfExtents=(4, 4, 0.01)) if window else None
-        self._joists = [self._add(_WOOD, pybullet.GEOM_BOX, halfExtents=joist) for _ in range(_JOISTS)]
+        count = _JOISTS if table.joist_height[0] else 0
+        self._joists = [self._add(_WOOD, pybullet.GEOM_BOX, halfExtents=joist) for _ in range(count)]
         self._trunk = self._add(_TRUNK, pybullet.GEOM_BOX, halfExtents=robot.trunk.size / 2)
         self._links = [
             self._add(
@@ -67,7 +68,7 @@ class Scene:
             self._put(self._floor, (position[0], position[1], -0.01), np.eye(3))
         turned = rotations.from_euler(0, 0, math.atan2(*table.joist_normal[column, ::-1]))
         for body, centre in zip(
-            self._joists, joists.boxes_near_robots(table, _JOISTS, 0.1)[column], strict=True
+            self._joists, joists.boxes_near_robots(table, _JOISTS, 0.1)[column], strict=False
         ):
             self._put(body, centre, turned)
         self._put(self._trunk, position, rotation)
