@@ -72,6 +72,8 @@ def _task(
     rewards = TABLE_3_2 | {"overspeed": -1000.0}
     if not rough:
         rewards |= {"foot_drag": -150.0, "heading_error" if prior else "lopsided": -300.0}
+    elif not (prior or perceiving):
+        rewards["lopsided"] = -300.0  # Its student senses no yaw, so only an even gait goes straight.
     if prior:
         # At the larger action scale, these weights would charge 256 times as much for the same motion.
         for name in ("action_rate", "action_size"):
@@ -104,7 +106,7 @@ def _task(
 
 COMMAND_FREE = {
     "pf-ft-b": _task(6_000_000, prior=False, rough=False),
-    "pf-rt-b": _task(16_000_000, prior=False, rough=True),
+    "pf-rt-b": _task(12_000_000, prior=False, rough=True),
     "wp-ft-b": _task(5_000_000, prior=True, rough=False),
     "wp-rt-b": _task(6_000_000, prior=True, rough=True),
     "pf-rt-p": _task(12_000_000, prior=False, rough=True, perceiving=True),
