@@ -35,6 +35,8 @@ def test_after_learning_mirrored_sensors_give_mirrored_targets(task):
     state, other_state = torch.zeros(2, 1, gait.state_size + network.memory_size)
     if getattr(gait, "generator", None):
         other_state[0, 18] = math.pi
+    elif task == "joists":
+        other_state[0, -1] = 0.5  # Half a cycle later.
     for _ in range(5):
         sensors = {name: torch.rand(1, sizes.get(name, 3)) for name in gait.inputs}
         targets, state = policy(*sensors.values(), state)

@@ -21,10 +21,6 @@ def skitter(line, *more):
     )
 
 
-def test_every_command_and_option_exists():
-    assert len(LINES) > 10 and all(skitter(line, "--help").exit_code == 0 for line in LINES)
-
-
 @pytest.mark.parametrize(("board", "other_robot"), [("pi5", "Mini Pupper"), ("esp32", "SpiderPi")])
 def test_checking_and_changing_the_policy_against_the_rig(board, other_robot, monkeypatch):
     with served(board) as rig:

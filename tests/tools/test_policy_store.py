@@ -46,10 +46,10 @@ def test_it_keeps_the_one_before_even_of_the_same_name_and_rollback_swaps_them()
 
 
 def test_the_first_rollback_is_to_the_shipped_default():
-    assert "brings back tripod" in policy("install", "joists")
-    assert starts_with().name == "joists" and "previous tripod" in policy("show")
+    assert "brings back attic" in policy("install", "joists")
+    assert starts_with().name == "joists" and "previous attic" in policy("show")
     policy("rollback")
-    assert starts_with().name == "tripod"
+    assert starts_with().name == "attic"
 
 
 @pytest.mark.parametrize(
@@ -122,11 +122,11 @@ def test_a_running_controller_switches_without_moving_but_not_in_mid_walk(monkey
         assert live.client.status()["policy"] == "low"
         policy("rollback", "--socket", live.path)
         status = live.client.status()
-        assert (status["policy"], status["state"]) == ("tripod", "standing")
+        assert (status["policy"], status["state"]) == ("attic", "standing")
         assert live.emulation.servos.moves_heard == moves
 
         monkeypatch.setattr("controller.driving.COMMAND_LIFE", 1e3)
         live.client.drive(0.05)
         with pytest.raises(SkitterError, match="the robot is walking"):
             policy("rollback", "--socket", live.path)
-        assert starts_with().name == live.client.status()["policy"] == "tripod"
+        assert starts_with().name == live.client.status()["policy"] == "attic"

@@ -23,6 +23,7 @@ from controller.config import load_config
 from controller.recording import open_log
 from hal.boards import BOARDS
 from hal.errors import SkitterError
+from policies.policy import load_policy
 from tests.live import PATIENCE, until
 from tests.policy_files import write_policy
 from tests.served import served
@@ -175,7 +176,7 @@ def test_a_bad_policy_or_setting_is_named_before_any_port_is_opened(tmp_path, mo
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(run, "connect", lambda *_, **__: pytest.fail("a port was opened"))
     Path("cut.onnx").write_bytes(write_policy(Path("whole.onnx")).read_bytes()[:500])
-    write_policy(Path("other.onnx"), robot="minipupper2")
+    Path("other.onnx").write_bytes(load_policy("trot").content)
     write_policy(Path("fast.onnx"), rate_hz=200)
     write_policy(Path("seeing.onnx"), inputs=("heights",))
     wrong = {"inputs": {"state": [0]}, "outputs": {"joint_targets": [9] * 18, "next_state": [1]}}

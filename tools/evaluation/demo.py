@@ -12,7 +12,7 @@ from tools.evaluation.scene import Scene, write_animation
 from tools.evaluation.trial import Conditions, run_trial
 
 DEMOS = {
-    "spiderpi": ("joists", "joists-2x4", "SpiderPi over joists"),
+    "spiderpi": ("attic", "joists-2x4", "SpiderPi over joists"),
     "minipupper2": ("walk", "rough", "Mini Pupper 2 over rough ground"),
 }
 """A policy, its course, and what there is to see."""
