@@ -19,6 +19,8 @@ def mirrored(name, value):
     """Worked out from the policy format's frames, and not from the gaits' own tables."""
     if name in ("joint_pos", "targets"):
         return value.roll(9, 1)
+    if name == "command":
+        return value * torch.tensor([1, -1, -1])
     if name == "heights":
         return value.view(1, 9, 9).flip(2).flatten(1)
     return value * torch.tensor([-1, 1, -1] if name in ("attitude", "gyro") else [1, -1, 1])

@@ -189,7 +189,7 @@ def test_a_bad_policy_or_setting_is_named_before_any_port_is_opened(tmp_path, mo
         "--policy seeing.onnx": "only a simulation",
         "--policy pf-rt-p": "only a simulation",
         "--policy failing.onnx": "check pair 1 fails",
-        "--robot spot": "'spot' is unknown",
+        "--robot spot": "unknown robot 'spot'",
         "--config absent.toml": "absent.toml: No such file",
     }
     for options, cause in causes.items():
