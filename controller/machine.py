@@ -69,7 +69,8 @@ class StateMachine:
             self.halt("asked to stand", overruled=True)
         elif self.state is not State.RISING:
             goal = self._scheduler.policy.start_pose
-            if self.state is State.SITTING or np.abs(self._targets - goal).max() > BLOCKED_ERROR:
+            far_off = np.abs(self._targets - goal).max() > BLOCKED_ERROR
+            if self.state is State.SITTING or self.blocked or far_off:
                 self._enter(State.RISING, Ramp(self._robot, self._targets, goal))
             self._waited = 0.0
 

@@ -168,6 +168,15 @@ async def test_a_leg_that_is_blocked_for_a_moment_still_reaches_the_start_pose(r
     assert (written(robot.ticks)[-1] == ROBOT.pose("stand")).all()
 
 
+async def test_asking_again_finishes_a_rise_that_stopped_only_a_little_short(robot):
+    robot.body.obstruct(2, lower=ROBOT.pose("stand")[2] + 0.22)
+    await robot.stand()
+    assert 0 < np.abs(written(robot.ticks)[-1] - ROBOT.pose("stand")).max() < 0.2
+    robot.body.obstruct(2)
+    await robot.stand()
+    assert (written(robot.ticks)[-1] == ROBOT.pose("stand")).all() and robot.status.warnings == ()
+
+
 async def test_walking_on_blends_from_the_frozen_pose_with_an_empty_memory(robot):
     await robot.walk(6)
     robot.controller.stop()
