@@ -14,7 +14,7 @@ from controller.safety import SafetyLayer
 from controller.scheduler import Scheduler
 from controller.senses import Sensed, Senses
 from controller.servo_monitor import BUS_MARGIN
-from controller.status import Observer, Refused, Status, Tick
+from controller.status import Observer, Refused, State, Status, Tick
 from controller.watchdog import Watchdog
 from hal.clock import Clock
 from hal.description import Robot
@@ -78,6 +78,8 @@ class Controller:
 
     def sit(self) -> None:
         """Lower the body until it rests, then go limp."""
+        if self._watchdog.servos.centring and self._machine.state is State.LIMP:
+            raise Refused("the robot is still centring its legs after power-on; try again in a moment")
         self._machine.sit("asked to sit")
 
     def estop(self, reason: str = "emergency stop") -> None:

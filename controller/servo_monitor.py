@@ -28,6 +28,8 @@ STEADY_TRAVEL = 0.03
 LEFT_HOLDING = "the servos are holding a pose that skitter did not set; ask it to stand or to sit"
 LEFT_HOLDING_READS = 10
 """In a row, so that a stale reading just after going limp does not count."""
+CENTRING_TRAVEL, CENTRING_TIME = 0.02, 0.5
+"""A slower drift covers too little, in a Mini Pupper's four seconds of power-on, to matter."""
 
 
 @dataclass(slots=True)
@@ -43,6 +45,8 @@ class _Servo:
     strain: float = 0.0
     """Seconds for which it has pushed without leaving `stuck_at`."""
     read_at: float = 0.0
+    found_at: float | None = None
+    """Where it was held by others, when it was last seen to move."""
 
 
 class ServoMonitor:
@@ -54,6 +58,9 @@ class ServoMonitor:
         self._health = [(joint, quantity) for joint in range(len(robot.joint_names)) for quantity in health]
         self._watching_torque = True
         self._holding_reads = 0
+        self._boots_holding, self._centring_until = bus.boots_holding, -np.inf
+        self.centring = False
+        """Whether the robot's firmware is moving the legs, as at power-on. Meanwhile it ignores goals."""
         self._shared_supply = not bus.servos_measure_volts
         self._servos = [_Servo(name) for name in robot.joint_names]
         self._angle_turn = self._health_turn = self._ticks = 0
@@ -106,6 +113,7 @@ class ServoMonitor:
                 self._unanswered_ticks <= FOLLOW_UPS_PER_TICK
             ):  # Otherwise the bus is to blame, not this servo.
                 self._take_silence(joint, quantity)
+        self.centring = self._watching_torque and now < self._centring_until
 
     def port_failed(self, reason: str) -> None:
         self._failed_ticks += 1
@@ -130,8 +138,8 @@ class ServoMonitor:
             servo.angle, servo.steady = None, False
 
     def unsteady_joints(self) -> list[str]:
-        """Those that have not read the same twice in a row since `forget_angles`."""
-        return [servo.name for servo in self._servos if not servo.steady]
+        """Those that have not read the same twice in a row since `forget_angles`; all, while centring."""
+        return [servo.name for servo in self._servos if self.centring or not servo.steady]
 
     def angles(self) -> np.ndarray:
         return np.array([servo.angle for servo in self._servos], float)
@@ -167,6 +175,10 @@ class ServoMonitor:
         servo = self._servos[joint]
         servo.steady = servo.angle is not None and abs(angle - servo.angle) < STEADY_TRAVEL
         elapsed, servo.angle, servo.read_at = now - servo.read_at, angle, now
+        if servo.found_at is None or not (self._boots_holding and self.left_holding):
+            servo.found_at = angle
+        elif abs(angle - servo.found_at) > CENTRING_TRAVEL:
+            servo.found_at, self._centring_until = angle, now + CENTRING_TIME
         if target is None or abs(angle - servo.stuck_at) > STALL_TRAVEL:
             servo.stuck_at, servo.strain = angle, 0.0
         elif abs(target - angle) > STALL_ERROR:

@@ -18,7 +18,7 @@ async def robot(swinging):
 @pytest.fixture
 async def booted(robot):
     robot.wire.boot()
-    await robot.wait(4.5)
+    await robot.wait(4.7)
     return robot
 
 
@@ -50,6 +50,23 @@ async def test_after_boot_it_stands_without_going_limp_first(booted):
     booted.controller.observers.append(lambda _: holding.append(all(booted.servos.holding)))
     await booted.walk()
     assert all(holding) and not booted.status.warnings
+
+
+async def test_asked_to_stand_during_boot_it_waits_until_its_goals_are_heard(robot):
+    robot.wire.boot()
+    await robot.wait(0.1)
+    top_speed = watch_speed(robot)
+    await robot.stand()
+    await robot.wait(0.5)
+    assert top_speed() < 1.4 and not robot.status.warnings
+    assert robot.body.joint_angles() == pytest.approx(robot.description.pose("stand"), abs=0.006)
+
+
+async def test_asked_to_sit_during_boot_it_says_why_not(robot):
+    robot.wire.boot()
+    await robot.wait(1)
+    with pytest.raises(Refused, match="still centring"):
+        robot.controller.sit()
 
 
 async def test_an_empty_battery_switches_off_servos_that_it_never_switched_on(booted):
