@@ -2,6 +2,7 @@
 
 import math
 import os
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -18,11 +19,13 @@ from hal.mock import emulate
 from hal.mock.faults import plant
 from policies.policy import load_policy
 from tests.workshop import MISTAKES, Workshop
+from tools.calibrate import command, powered
 from tools.calibrate.poses import poses_of
-from tools.calibrate.session import LOOK
+from tools.calibrate.session import LOOK, Session
 from tools.evaluation import trial
 from tools.evaluation.courses import find_course
 from tools.evaluation.measures import measure
+from tools.rig.owner import terminal
 
 FEMUR = "left_front_femur"
 
@@ -162,6 +165,26 @@ def test_an_interruption_keeps_the_old_file_and_every_finished_step(tmp_path):
     shop.session.everything()
     assert sum(line.startswith("right_front_thigh: turn") for line in shop.said) == 1
     assert shop.worst_error() < 1
+
+
+def test_ctrl_c_after_ctrl_c_does_not_cut_the_release_short(tmp_path, monkeypatch):
+    shop = Workshop(tmp_path, "pi4")
+    servos = shop.connect().servos
+    release = servos.release
+
+    def release_under_fire():
+        signal.raise_signal(signal.SIGINT)
+        release()
+
+    monkeypatch.setattr(servos, "release", release_under_fire)
+    monkeypatch.setattr(Session, "everything", lambda _: powered.nudge(shop.robot, servos, shop.clock, FEMUR))
+    monkeypatch.setattr(command, "who_holds_port", lambda _: None)
+    # `terminal` puts pytest's handlers back.
+    with terminal(), pytest.raises(SkitterError, match="interrupted"):
+        command.run_calibration(shop.config, "hardware", [], False, None)
+    shop.clock.sleep(0.1)
+    shop.emulation.sync()
+    assert shop.servos.moves_heard and not any(shop.servos.holding)
 
 
 def test_a_leg_that_looks_wrong_is_measured_again_and_nothing_is_saved_until_then(tmp_path):

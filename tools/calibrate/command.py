@@ -11,6 +11,7 @@ from tools.calibrate.owner import Person, StandIn
 from tools.calibrate.session import Session
 from tools.doctor.examine import stage
 from tools.doctor.port import who_holds_port
+from tools.rig.owner import STOP_SIGNALS
 
 
 def run_calibration(config: Config, hal: str, joints: list[str], imu: bool, new_servo: str | None) -> None:
@@ -36,10 +37,17 @@ def run_calibration(config: Config, hal: str, joints: list[str], imu: bool, new_
     if held := who_holds_port(config):
         raise SkitterError(f"{held.detail}; {held.fix}")
     require_writable(config.state)
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP):
-        signal.signal(number, signal.default_int_handler)  # So that no servo is left holding.
+    for number in STOP_SIGNALS:
+        signal.signal(number, _interrupt_once)
     try:
         run(session := Session(config, clock, Person()))
     except KeyboardInterrupt:
         raise SkitterError("interrupted; run the same command to carry on") from None
     print(f"Saved {session.path}. The controller reads it when it starts.")
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second Ctrl-C, or the second hang-up of a lost connection, must not cut the release short."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt

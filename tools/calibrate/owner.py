@@ -1,8 +1,6 @@
 """Whoever handles the robot: a person at a terminal, or a stand-in that poses an emulated one."""
 
 import math
-import sys
-import termios
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,8 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from hal.clock import Clock
-from hal.errors import SkitterError
 from hal.mock import Emulation
+from tools.rig.owner import Terminal
 
 Lean = tuple[float, float, float]
 """A rotation vector from level."""
@@ -37,25 +35,14 @@ class Owner(Protocol):
     def agrees(self, question: str) -> bool: ...
 
 
-class Person:
-    def say(self, text: str) -> None:
-        print(text, flush=True)
-
+class Person(Terminal):
     def do(self, request: Request) -> None:
-        self._hear(f"{request.text} [Enter] ")
+        self.ask(f"{request.text} [Enter]")
 
     def agrees(self, question: str) -> bool:
-        while (answer := self._hear(f"{question} [y/n] ")) not in ("y", "yes", "n", "no"):
+        while (answer := self.ask(f"{question} [y/n]")) not in ("y", "yes", "n", "no"):
             pass
         return answer.startswith("y")
-
-    def _hear(self, prompt: str) -> str:
-        if sys.stdin.isatty():
-            termios.tcflush(sys.stdin, termios.TCIFLUSH)  # A key pressed twice must not answer this too.
-        try:
-            return input(prompt).strip().lower()
-        except EOFError:
-            raise SkitterError("the input ended; run this in a terminal (over SSH, with ssh -t)") from None
 
 
 class StandIn:

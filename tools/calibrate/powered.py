@@ -44,8 +44,10 @@ def _then_limp(robot: Robot, servos: Servos) -> Iterator[SafetyLayer]:
     safety = SafetyLayer(robot, servos)
     try:
         yield safety
-    finally:
+        go_limp(safety)  # Not in a `finally`, where an interruption would leave it half done.
+    except BaseException:
         go_limp(safety)
+        raise
 
 
 def reads_include_trim(robot: Robot, servos: Servos, clock: Clock) -> bool:

@@ -13,6 +13,8 @@ from hal.errors import SkitterError
 from tools.run import SIT_DOWN_SIGNALS
 
 POLL_TIME = 0.1
+STOP_SIGNALS = (*SIT_DOWN_SIGNALS, signal.SIGTSTP)
+"""Ctrl-Z too: a suspended run would leave the servos holding."""
 
 
 class Stopped(SkitterError):
@@ -39,7 +41,7 @@ class Terminal:
         except OSError:
             self.stop_reason = "the terminal is gone"
 
-    def ask(self, question: str, meanwhile: Callable[[], object]) -> str:
+    def ask(self, question: str, meanwhile: Callable[[], object] = lambda: None) -> str:
         if sys.stdin and sys.stdin.isatty():
             with suppress(termios.error):
                 termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed ahead answers nothing.
@@ -72,8 +74,7 @@ def terminal() -> Iterator[Terminal]:
     def note(number: int, _: object) -> None:
         owner.stop_reason = "the terminal is gone" if number == signal.SIGHUP else "interrupted"
 
-    # Ctrl-Z too: a suspended run would leave the servos holding.
-    before = {number: signal.signal(number, note) for number in (*SIT_DOWN_SIGNALS, signal.SIGTSTP)}
+    before = {number: signal.signal(number, note) for number in STOP_SIGNALS}
     try:
         yield owner
     finally:
