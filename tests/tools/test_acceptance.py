@@ -10,12 +10,15 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 
+from controller.config import Config
+from hal.errors import SkitterError
 from policies.policy import load_policy
 from tests.bench import on_bench, robot_of
 from tests.served import served
 from tests.test_imports import HEAVY
 from tests.tools.test_report import Page
 from tools.rig.acceptance import AcceptanceTest
+from tools.rig.bench import open_bench
 from tools.rig.joint_checks import check_steps, foot_direction
 from tools.rig.outcome import Outcome
 from tools.rig.stand import StandBody
@@ -187,3 +190,11 @@ def test_a_served_robot_is_released_when_the_owner_goes(ending, tmp_path):
             process.kill()
     reason = "the terminal is gone" if ending == "hang-up" else "interrupted"
     assert f"Stopped early: {reason}" in (tmp_path / "report.html").read_text()
+
+
+def test_a_port_that_does_not_open_leaves_the_last_report_alone(tmp_path):
+    (page := tmp_path / "report.html").write_text("Passed")
+    config = Config(board="pi5", state_folder=tmp_path, ports={"serial": tmp_path / "absent"})
+    with pytest.raises(SkitterError, match="absent"):
+        AcceptanceTest(load_policy("tripod")).run(open_bench(config, "hardware", None), page)
+    assert page.read_text() == "Passed"

@@ -69,17 +69,18 @@ class AcceptanceTest:
         return "Passed"
 
     def run(self, opening: AbstractContextManager[Bench], out: Path) -> None:
-        """The page is written first too, so that a bad path shows before anything moves."""
-        self._write(out)
-        try:
-            with opening as bench, bench.released_afterwards():
-                emulated = ", emulated: not a real robot" * (bench.devices.simulation is not None)
-                self._about = f"Board: {bench.devices.board}{emulated}."
-                self.stopped = self._run_checks(bench)
-        except SkitterError as error:
-            self.stopped = str(error)
-        finally:
+        """A port that does not open leaves the last report alone. A run that is killed does not."""
+        with opening as bench:
+            emulated = ", emulated: not a real robot" * (bench.devices.simulation is not None)
+            self._about = f"Board: {bench.devices.board}{emulated}."
             self._write(out)
+            try:
+                with bench.released_afterwards():
+                    self.stopped = self._run_checks(bench)
+            except SkitterError as error:
+                self.stopped = str(error)
+            finally:
+                self._write(out)
 
     def _run_checks(self, bench: Bench) -> str | None:
         for check, found in zip(self._checks, self.outcomes, strict=True):
