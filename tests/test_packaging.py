@@ -73,3 +73,11 @@ def test_outside_a_clone_the_advice_needs_no_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(extras, "_ROOT", tmp_path)
     assert extras.how_to_get("RPi.GPIO").endswith(" -m pip install 'skitter[pi]'")
     assert extras.how_to_get("numpy") is None
+
+
+def test_the_installer_is_named_where_this_install_has_it(tmp_path, monkeypatch):
+    assert shlex.split(extras.installer_command()) == ["sudo", f"{ROOT}/systemd/install.sh"]
+    monkeypatch.setattr(extras, "_ROOT", tmp_path)
+    monkeypatch.setattr(sys, "prefix", "/my venv")
+    packaged = "/my venv/share/skitter/systemd/install.sh"
+    assert shlex.split(extras.installer_command())[:3] == ["sudo", packaged, "--from"]

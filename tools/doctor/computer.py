@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from hal.extras import installer_command
 from tools.doctor.findings import Finding, fail, ok, skip, warn
 
-INSTALL = "run sudo systemd/install.sh in skitter's folder, and reboot"
+INSTALL = f"run {installer_command()}, and reboot"
 HEADER_UARTS = ("ttyAMA0", "serial0", "ttyS0")
 VENDOR_PROGRAMS = {"SpiderPi.py", "run_robot.py", "servo_interface", "calibrate.py"}
 """They command the servos. A Mini Pupper's proxy does not show who its clients are."""
