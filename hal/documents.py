@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
@@ -59,25 +59,19 @@ def parse_toml(text: str, source: object) -> dict[str, Any]:
     """Like the other parsers here, it leaves bad syntax to its caller, as a ValueError."""
     if _DEEP_KEY.search(text):
         raise _too_deep(source)
-    try:
-        return _shallow(tomllib.loads(text), source)
-    except RecursionError:
-        raise _too_deep(source) from None
+    return _shallow(tomllib.loads, text, source)
 
 
 def parse_json(content: str | bytes, source: object) -> Any:
     _require_small(content, "JSON", source)
-    try:
-        return _shallow(json.loads(content), source)
-    except RecursionError:
-        raise _too_deep(source) from None
+    return _shallow(json.loads, content, source)
 
 
 def parse_xml(content: str | bytes, source: object) -> Element:
     """A URDF's root. Bytes are decoded as their byte-order mark or their declaration says."""
     _require_small(content, "URDF", source)
     try:
-        root = _shallow(ElementTree.fromstring(content.lstrip()), source)
+        root = _shallow(ElementTree.fromstring, content.lstrip(), source)
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         hint = "" if content.isascii() else "; if that is at an accent, save the file as UTF-8"
         raise ValueError(f"not well-formed XML ({error}){hint}") from None
@@ -108,7 +102,11 @@ def _require_small(content: str | bytes, kind: str, source: object) -> None:
         raise SkitterError(f"{source}: larger than {MAX_MEGABYTES[kind]} MB, the limit for {kind}")
 
 
-def _shallow(document: Any, source: object) -> Any:
+def _shallow(parse: Callable[[Any], Any], content: str | bytes, source: object) -> Any:
+    try:
+        document = parse(content)
+    except RecursionError:
+        raise _too_deep(source) from None
     level = [document]
     for _ in range(MAX_DEPTH + 1):
         level = [inner for outer in level for inner in _inside(outer)]
