@@ -189,3 +189,10 @@ def test_published_robots_ask_for_just_what_they_lack_and_then_stand(name, legs,
     assert all(f"--{option}" in need for option, need in zip(supplied, findings.needs, strict=True))
     robot = import_robot(path, Supplied(**supplied), Findings())
     assert len(robot.legs) == legs and stand_test(robot, "mujoco").passed
+
+
+def test_a_mesh_over_the_limit_is_left_out_unread(tmp_path):
+    with (tmp_path / "shin.stl").open("wb") as mesh:
+        mesh.truncate(50_000_001)
+    robot, findings = imported(tmp_path, dog(shin=MESH.format("")))
+    assert robot and any("shin.stl. They are over the limit of 50 MB" in note for note in findings.notes)

@@ -14,6 +14,7 @@ from hal.urdf import frame, numbers
 from tools.importing.request import Findings, some
 from tools.importing.source import Part
 
+MAX_MESH_MEGABYTES = 50
 _CORNERS = np.mgrid[-1:1:2j, -1:1:2j, -1:1:2j].reshape(3, -1).T
 _AROUND = np.linspace(0, 2 * np.pi, 16, endpoint=False)
 _RIMS = np.array([(np.cos(angle), np.sin(angle), end) for angle in _AROUND for end in (-0.5, 0.5)])
@@ -87,6 +88,8 @@ class Shapes:
         name = unquote(name).replace("\\", "/")
         if (path := self._find(name)) is None:
             self._missing.append(name)
+        elif path.stat().st_size > MAX_MESH_MEGABYTES * 1e6:
+            self._unusable[path.name] = f"They are over the limit of {MAX_MESH_MEGABYTES} MB; simplify them."
         elif not len(points := _vertices(path) * scale):
             self._unusable[path.name] = "They cannot be read; save them as STL, OBJ or DAE."
         elif np.ptp(points, axis=0).max() > self._largest:
