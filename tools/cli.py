@@ -1,6 +1,7 @@
 """The `skitter` command."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -22,12 +23,33 @@ from tools.commands import (
 )
 
 app = typer.Typer(
-    help="Train walking policies for cheap legged robots, and run them safely.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"skitter {version('skitter')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _skitter(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Train walking policies for cheap legged robots, and run them safely.
+
+    Example: skitter demo
+    """
+
+
 app.command()(evaluate.demo)
 app.command()(train.train)
 app.command()(train.tasks)

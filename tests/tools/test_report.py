@@ -69,7 +69,7 @@ def test_a_single_tick_of_nan_still_makes_a_page(tmp_path):
 
 def test_the_page_never_overwrites_a_recording(tmp_path):
     [path] = record(tmp_path, walking_ticks(sensing_policy(tmp_path / "gait.onnx"), 3))
-    with pytest.raises(SkitterError, match="a recording's name"):
+    with pytest.raises(SkitterError, match="give --out a name that ends in"):
         write_report(open_log([path]), path)
 
 

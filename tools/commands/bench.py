@@ -8,7 +8,9 @@ import typer
 from hal.errors import SkitterError
 from tools.commands.options import AsJson, Assignments
 
-app = typer.Typer(help="Time the product on this machine.", no_args_is_help=True)
+app = typer.Typer(
+    help="Time the product on this machine.\n\nExample: skitter bench physics", no_args_is_help=True
+)
 
 
 @app.command()

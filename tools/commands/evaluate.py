@@ -1,7 +1,6 @@
 """`skitter evaluate` and `skitter demo`."""
 
 import json
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +9,7 @@ import typer
 
 from hal.errors import SkitterError
 from tools.commands.options import ENGINES, AsJson, Seed, Servos, Trials
+from tools.outputs import check_output
 
 if TYPE_CHECKING:
     from policies.policy import Policy
@@ -98,11 +98,7 @@ def _stress(
     from tools.evaluation.stress import stress
     from tools.evaluation.stress_display import describe, plot
 
-    # The trials take minutes, so this is checked first.
-    if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise SkitterError(f"--plot {picture}: give a name that ends in .png, .svg or .pdf")
-    if picture.is_dir() or not os.access(picture.parent, os.W_OK):
-        raise SkitterError(f"cannot write {picture}; give --plot a file in a folder that you can write to")
+    check_output(picture, ".png", ".svg", ".pdf", option="--plot")
     with progress_bar() as on_progress:
         report = stress(policy, conditions, trials, seed, on_progress)
     typer.echo(json.dumps(report.as_json()) if as_json else describe(report))
@@ -128,6 +124,8 @@ def demo(
 
     Example: skitter demo --robot minipupper2 --view
     """
+    check_output(out, ".gif")
+
     from tools.evaluation.courses import find_course
     from tools.evaluation.demo import choose_demo, show_first_trial
     from tools.evaluation.display import describe, evaluate_with_progress

@@ -8,8 +8,12 @@ import typer
 
 from hal.errors import SkitterError
 from tools.commands.run import ConfigOption, Hal, HalOption, RobotOption
+from tools.outputs import check_output
 
-app = typer.Typer(help="Serve a simulated robot on real OS devices, or test a robot.", no_args_is_help=True)
+app = typer.Typer(
+    help="Serve a simulated robot on real OS devices, or test a robot.\n\nExample: skitter rig test",
+    no_args_is_help=True,
+)
 
 
 @app.command()
@@ -69,13 +73,12 @@ def test(
     from controller.config import read_config
     from controller.scheduler import Scheduler
     from hal.description import load_robot
-    from tools.pages.html_page import check_page_name
     from tools.policy_store import chosen_policy
     from tools.rig.acceptance import AcceptanceTest
     from tools.rig.bench import open_bench
     from tools.rig.owner import terminal
 
-    check_page_name(out)
+    check_output(out, ".html", ".htm")
     settings = read_config(config, robot=robot, policy=policy)
     described = load_robot(settings.robot)
     loaded = chosen_policy(described, settings)

@@ -14,7 +14,11 @@ from hal.errors import SkitterError
 if TYPE_CHECKING:
     from hal.description import Robot
 
-app = typer.Typer(help="Describe a robot of your own.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Describe a robot of your own.\n\nExample: skitter robot import spot.urdf",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 
 Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
 _PER_JOINT = "One number, or three from the hip outward."

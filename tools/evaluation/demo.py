@@ -8,6 +8,7 @@ from hal.description import load_robot
 from policies.policy import Policy, load_policy, untrained
 from sim_training.physics.quiet_pybullet import pybullet
 from sim_training.physics.table import Table
+from tools.evaluation.display import progress_bar
 from tools.evaluation.scene import Scene, write_animation
 from tools.evaluation.trial import Conditions, run_trial
 
@@ -55,6 +56,7 @@ class _Window:
 
 
 def show_first_trial(policy: Policy, conditions: Conditions, seed: int, animation: Path, view: bool) -> None:
-    with closing(_Window(policy)) as window:
-        walk = run_trial(policy, conditions, seed, 0, window if view else None)
-    write_animation(policy.robot, walk.trace, walk.step_time, _ANIMATED_SECONDS, animation)
+    with progress_bar("Drawing") as on_progress:
+        with closing(_Window(policy)) as window:
+            walk = run_trial(policy, conditions, seed, 0, window if view else None)
+        write_animation(policy.robot, walk.trace, walk.step_time, _ANIMATED_SECONDS, animation, on_progress)

@@ -15,10 +15,10 @@ from tools.evaluation.trial import Conditions
 
 
 @contextmanager
-def progress_bar() -> Iterator[OnProgress]:
+def progress_bar(title: str = "Trials") -> Iterator[OnProgress]:
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("Trials", total=None)
+        bar = progress.add_task(title, total=None)
         yield lambda done, total: progress.update(bar, completed=done, total=total)
 
 

@@ -158,15 +158,22 @@ def _on_ground(points: np.ndarray, seed: np.ndarray, roughness: float) -> np.nda
     return np.stack([x, y, rough.surface(x, y, seed, roughness)[0]], axis=-1)
 
 
-def write_animation(robot: Robot, trace: Table, step_time: float, seconds: float, path: Path) -> None:
+def write_animation(
+    robot: Robot,
+    trace: Table,
+    step_time: float,
+    seconds: float,
+    path: Path,
+    on_progress: Callable[[int, int], None],
+) -> None:
     """A GIF of the first `seconds` of a trace, at real speed."""
     scene = Scene(robot, trace)
     frames: list[Image.Image] = []
-    for column in range(
-        0, min(len(trace.position), round(seconds / step_time)), round(_FRAME_TIME / step_time)
-    ):
+    columns = range(0, min(len(trace.position), round(seconds / step_time)), round(_FRAME_TIME / step_time))
+    for column in columns:
         scene.show(trace, column, cut=not frames)
         frames.append(scene.picture())
+        on_progress(len(frames), len(columns))
     scene.close()
     palette = frames[len(frames) // 2].quantize(96, Image.Quantize.MAXCOVERAGE)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)

@@ -1,6 +1,5 @@
 """`skitter identify` from end to end."""
 
-import os
 import shlex
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from tools.identify.result import (
 )
 from tools.identify.run import record
 from tools.identify.servo_log import ServoLog
+from tools.outputs import check_output
 from tools.policy_store import chosen_policy
 from tools.rig.bench import open_bench
 from tools.rig.owner import terminal
@@ -28,10 +28,7 @@ from tools.rig.owner import terminal
 
 def check_free(out: Path, *suffixes: str) -> None:
     """Before anything moves. Another run's result is not to be lost, nor a config of the same name."""
-    if out.suffix != ".toml":
-        raise SkitterError(f"{out}: give --out a name that ends in .toml")
-    if not (out.parent.is_dir() and os.access(out.parent, os.W_OK)):
-        raise SkitterError(f"{out}: cannot write in that folder; name another --out")
+    check_output(out, ".toml")
     for path in map(out.with_suffix, suffixes):
         if path.exists():
             raise SkitterError(f"{path} exists already; remove it, or name another --out")

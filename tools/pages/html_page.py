@@ -36,12 +36,6 @@ def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     return f"<table>{row(header, 'th')}{''.join(row(cells, 'td') for cells in rows)}</table>"
 
 
-def check_page_name(path: Path) -> None:
-    """A slip of the hand must not put a page in the place of a config or a log."""
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise SkitterError(f"{path}: give the page a name that ends in .html")
-
-
 def write_page(path: Path, title: str, markup: str, style: str = "") -> None:
     page = (
         '<!doctype html><html lang="en"><meta charset="utf-8">'

@@ -14,6 +14,7 @@ import numpy as np
 from controller import recording_format as layout
 from controller.recording import Segment
 from hal.errors import SkitterError
+from tools.outputs import check_output
 from tools.pages import svg_chart
 from tools.pages.html_page import paragraph, section, write_page
 from tools.pages.svg_chart import MAX_GAP, Band, Trace, chart
@@ -95,8 +96,7 @@ class Timeline:
 
 
 def write_report(segments: Sequence[Segment], out: Path, start: float = 0.0, end: float = math.inf) -> None:
-    if out.suffix == ".mcap":
-        raise SkitterError(f"{out}: that is a recording's name; give the page one that ends in .html")
+    check_output(out, ".html", ".htm")
     timeline = Timeline(segments, start, end)
     if not timeline.bands:
         raise SkitterError(f"{segments[0].path}: no ticks were recorded from {start:g} to {end:g} s")
