@@ -22,11 +22,11 @@ from sim_training.plugins import run_plugins
 from sim_training.run import Budget, Run
 from sim_training.tasks.catalogue import TASKS
 from sim_training.tasks.rewards import TERMS
+from tests.manual import ROOT, follow
 from tests.policy_files import write_policy
 from tools.cli import app
 from tools.training.task_text import settings_file
 
-PAGE = Path(__file__).parents[2] / "docs/extending.md"
 TINY = ["env.robots=16", "ppo.rollout_ticks=4"]
 TERM = "import skitter\n@skitter.reward_term\ndef mine(outcome):\n    return outcome.action[:, 0]\n"
 
@@ -63,14 +63,7 @@ def learn(run, updates):
 
 
 def test_the_examples_in_the_manual_work(capsys):
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(), re.DOTALL):
-        if named := re.match(r"# (\w+\.\w+)\n", code):
-            Path(named[1]).write_text(code)
-        elif language == "python":
-            exec(code, {})
-        else:
-            for line in code.splitlines():
-                shell(line)
+    follow(ROOT / "docs/extending.md", shell)
 
     def trained(name):
         return Policy(Path("runs", name, "policy.onnx")).metadata.training["settings"]
