@@ -32,22 +32,24 @@ def listen(path: Path) -> Iterator[socket.socket]:
     """Claim the socket for this process. Only its user and its group may connect."""
     with ExitStack() as stack:
         try:
+            if path.exists() and not path.is_socket():
+                raise SkitterError(f"{path}: it exists and is not a socket; name another with --socket")
             path.parent.mkdir(parents=True, exist_ok=True)
             # The kernel drops this lock when a controller dies, which tells a stale socket from a live one.
             lock = stack.enter_context(Path(f"{path}.lock").open("a"))
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if path.is_socket():
                 path.unlink()
-            elif path.exists():
-                raise SkitterError(f"{path}: it exists and is not a socket; name another with --socket")
             listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             listener.bind(str(path))
             stack.callback(path.unlink, missing_ok=True)
             path.chmod(0o660)
         except BlockingIOError:
-            raise SkitterError(f"{path}: a controller is already running on this socket") from None
+            cause = "a controller is already running on this socket"
+            raise SkitterError(f"{path}: {cause}; stop it, or name another --socket") from None
         except OSError as error:
-            raise SkitterError(f"{path}: cannot listen here: {error.strerror or error}") from None
+            cause = f"cannot listen here: {error.strerror or error}"
+            raise SkitterError(f"{path}: {cause}; name another --socket") from None
         listener.listen()
         listener.setblocking(False)
         yield listener

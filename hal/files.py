@@ -16,14 +16,16 @@ def make_shared_folder(folder: Path) -> None:
         _sync(folder.parent)
 
 
-def require_writable(folder: Path) -> None:
+def require_writable(folder: Path, option: str | None = None) -> None:
+    """It, or where it would be made. Unless an `option` named it, it is the state folder."""
     nearest = next(
         place for place in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(place)
     )
     if not nearest.is_dir():
-        raise SkitterError(f"{nearest} is not a folder; correct state_folder in the config")
+        raise SkitterError(f"{nearest} is not a folder; correct {option or 'state_folder in the config'}")
     if not os.access(nearest, os.W_OK):
-        raise SkitterError(f"{nearest} cannot be written; join its group (skitter), and log in again")
+        fix = f"name another {option}" if option else "join its group (skitter), and log in again"
+        raise SkitterError(f"{nearest} cannot be written; {fix}")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -197,7 +197,7 @@ class LinuxPorts:
 
 def _cannot_open(path: Path, error: OSError, interface: str, group: str) -> SkitterError:
     causes = {
-        errno.ENOENT: f"no such device; is {interface} enabled, and is this the robot?",
+        errno.ENOENT: f"no such device; is {interface} enabled? If this is not the robot, use --hal sim",
         errno.EACCES: f"permission denied; join the {group} group",
         errno.EAGAIN: "another program holds it; is skitter already running?",
     }

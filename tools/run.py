@@ -32,8 +32,6 @@ from hal.settings import Settings
 from policies.policy import load_policy, untrained
 from tools.policy_store import chosen_policy
 
-__all__ = ["operate", "own_robot", "read_config", "release_servos", "run_controller"]
-
 SIT_DOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 
 log = logging.getLogger("controller")
@@ -51,15 +49,14 @@ def _start_file() -> Path | None:
     return Path(folder, "start.json") if folder else None
 
 
-def own_robot(robot_source: str | None, policy_source: str | None) -> Robot | None:
-    """The user's own robot, if the options give one: as its folder, or inside a policy file."""
+def named_robot(robot_source: str | None, policy_source: str | None, policy_chooses: bool) -> Robot | None:
+    """The one that the options give. A user's own has no config, so its policy file always names it."""
     if robot_source:
-        robot = load_robot(robot_source)
-    elif policy_source and Path(policy_source).is_file():
+        return load_robot(robot_source)
+    if policy_source and (policy_chooses or Path(policy_source).is_file()):
         robot = load_policy(policy_source).robot
-    else:
-        return None
-    return robot if robot.description else None
+        return robot if policy_chooses or robot.description else None
+    return None
 
 
 def run_controller(

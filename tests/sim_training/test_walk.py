@@ -22,7 +22,7 @@ from tools.evaluation.courses import find_course
 from tools.evaluation.measures import measure
 from tools.evaluation.trial import Conditions, run_trial
 from tools.importing.writing import toml_text, urdf_text
-from tools.run import own_robot, run_controller
+from tools.run import named_robot, run_controller
 from tools.simulation import PhysicsBody
 
 PUPPER = load_robot("minipupper2")
@@ -116,7 +116,7 @@ def test_an_own_robots_run_and_policy_need_no_other_file(tmp_path):
     result = walked(policy, Command(0.2))
     assert result.fall is None and result.velocity[0] > 0.1 and not result.clamps
     with pytest.raises(SkitterError, match="no drivers for rex"):
-        run_controller(Config(policy=str(path)), "hardware", None, False, own_robot(None, str(path)))
+        run_controller(Config(policy=str(path)), "hardware", None, False, named_robot(None, str(path), False))
     with pytest.raises(SkitterError, match="made for the robot 'rex'"):
         Policy(path, PUPPER)
 

@@ -28,6 +28,15 @@ def test_every_command_has_an_example_of_itself():
     assert [words for words, each in found.items() if words not in each.help.partition("Example:")[2]] == []
 
 
+def test_no_summary_is_cut_short_on_a_narrow_terminal():
+    cut = [
+        line
+        for line in CliRunner().invoke(app, "--help", terminal_width=78).output.splitlines()[1:]
+        if "..." in line
+    ]
+    assert cut == []
+
+
 def test_the_version_is_the_packages():
     (setup := configparser.ConfigParser()).read(Path(__file__).parents[2] / "setup.cfg")
     assert skitter("--version").output == f"skitter {setup['metadata']['version']}\n"
@@ -41,11 +50,25 @@ def test_the_version_is_the_packages():
         ("demo --out folder.gif", "a file that you may write"),
         ("rig test --hal mock --out absent/test.html", "make the folder absent"),
         ("identify --hal mock --out absent/servos.toml", "make the folder absent"),
+        ("reproduce hexapod --out notes/study", "notes is not a folder; correct --out"),
+        ("rig serve --folder notes", "notes is not a folder; correct --folder"),
+        ("rig serve --folder rig --world floor", "choose from stand, none, flat"),
+        ("rig serve --folder rig --port absent", "plug the adapter in"),
+        ("run --hal mock --socket notes", "is not a socket"),
     ],
 )
 def test_a_mistake_is_refused_before_any_work(line, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("folder.gif").mkdir()
+    Path("notes").touch()
     with pytest.raises(SkitterError, match=cause):
         skitter(line)
-    assert [path.name for path in tmp_path.iterdir()] == ["folder.gif"]
+    assert {path.name for path in tmp_path.iterdir()} == {"folder.gif", "notes"}
+
+
+@pytest.mark.parametrize(("hal", "robot"), [("sim", "minipupper2"), ("hardware", "spiderpi")])
+def test_a_policy_chooses_the_robot_only_in_a_simulation(hal, robot, monkeypatch):
+    configs = []
+    monkeypatch.setattr("tools.run.run_controller", lambda config, *_: configs.append(config))
+    skitter(f"run --hal {hal} --policy trot")
+    assert [config.robot for config in configs] == [robot]

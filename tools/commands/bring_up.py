@@ -52,9 +52,10 @@ def calibrate(
     robot: RobotOption = None,
     config: ConfigOption = None,
 ) -> None:
-    """Measure each joint's servo, direction, zero and scale, and how the IMU is mounted.
+    """Measure how your robot's joints and IMU are fitted.
 
-    You pose the limp robot by hand; it asks before anything moves. After Ctrl-C, run it again to carry on.
+    It finds each joint's servo, direction, zero and scale. You pose the limp robot by hand, and it asks
+    before anything moves. After Ctrl-C, run it again to carry on.
 
     Example: skitter calibrate --joint left_front_femur
     """

@@ -50,7 +50,9 @@ def evaluate(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a policy on a simulated course, through the real controller and drivers.
+    """Score a policy on a simulated course.
+
+    It runs through the real controller and drivers.
 
     Example: skitter evaluate joists --course joists-2x4 --engine mujoco
     """
@@ -120,7 +122,9 @@ def demo(
     trials: Trials = 4,
     seed: Seed = 0,
 ) -> None:
-    """Watch a policy cross joists or rough ground in PyBullet, through the real controller.
+    """Watch a policy cross joists or rough ground.
+
+    It runs in PyBullet, through the real controller and drivers.
 
     Example: skitter demo --robot minipupper2 --view
     """

@@ -23,9 +23,10 @@ def identify(
         Path, typer.Option(help="The result. The page (.html) and the run's log (.json) go beside it.")
     ] = Path("servos.toml"),
 ) -> None:
-    """Fit the simulator's servo to yours, from a short run on a stand.
+    """Fit the simulator's servo to yours.
 
-    It asks before anything moves. `skitter train` and `skitter evaluate` take the result as --servos.
+    It makes a short run on a stand, and asks before anything moves. `skitter train` and `skitter evaluate`
+    take the result as --servos.
 
     Example: skitter identify --out my-servos.toml
     """

@@ -11,7 +11,11 @@ from hal.errors import SkitterError
 
 Log = Annotated[
     list[Path],
-    typer.Argument(metavar="LOG...", help="Segments of a recording, or a folder for its newest run."),
+    typer.Argument(
+        metavar="LOG",
+        help="Segments of a recording, or a folder for its newest run. skitter run records to "
+        "~/.local/state/skitter/recordings, and the service to /var/lib/skitter/recordings.",
+    ),
 ]
 
 
@@ -41,7 +45,7 @@ def replay(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Feed a recording to its policy again, and compare the targets.
+    """Feed a recording to its policy again, and compare targets.
 
     Example: skitter replay /var/lib/skitter/recordings/run-00007-0002.mcap
     """

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from hal.errors import SkitterError
+from hal.files import require_writable
 from tools.commands.options import Assignments
 
 
@@ -37,11 +38,12 @@ def reproduce(
     for name, value in {"--budget": budget, "--minutes": minutes}.items():
         if value is not None and not 0 < value < math.inf:
             raise SkitterError(f"{name} must be more than 0, not {value:g}")
+    require_writable(folder := out or Path("runs") / thesis, "--out")
 
     from tools.reproduce.study import Study
 
     trials = trials or (200 if thesis is Thesis.QUADRUPED else 20)
-    study = Study(out or Path("runs") / thesis, seeds, budget, minutes, trials, assignments or ())
+    study = Study(folder, seeds, budget, minutes, trials, assignments or ())
     report = study.folder / "report.html"
     import_module(f"tools.reproduce.{thesis}").reproduce(study, report)
     typer.echo(f"Wrote {report}.")

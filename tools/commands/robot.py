@@ -47,7 +47,7 @@ def import_urdf(
     up: Annotated[Axis, typer.Option(help="The one that points up.")] = "+z",
     force: Annotated[bool, typer.Option("--force", help="Replace a description that differs.")] = False,
 ) -> None:
-    """Turn a URDF into a description that skitter can train, and test that the robot stands.
+    """Describe a robot from its URDF, and test that it stands.
 
     It says what it repaired, and what it cannot guess. The options supply that.
 
@@ -82,9 +82,10 @@ def import_urdf(
 
 
 def _write(robot: "Robot", folder: Path, source: Path, force: bool) -> None:
-    from hal.files import write_atomically
+    from hal.files import require_writable, write_atomically
     from tools.importing.writing import toml_text, urdf_text
 
+    require_writable(folder, "--out")
     files = {folder / robot.settings.urdf: urdf_text(robot), folder / "robot.toml": toml_text(robot)}
     for path, text in files.items():
         if path.exists() and path.samefile(source):

@@ -28,7 +28,9 @@ def run(
     hal: HalOption = Hal.HARDWARE,
     robot: Annotated[
         str | None,
-        typer.Option(help="Default: the config's, or spiderpi. Your own is a folder, or is in --policy."),
+        typer.Option(
+            help="Or your own one's folder. Default: the config's, a simulated --policy's, or spiderpi."
+        ),
     ] = None,
     config: ConfigOption = None,
     socket: Socket = None,
@@ -44,10 +46,12 @@ def run(
 
     Example: skitter run --hal sim
     """
-    from tools.run import own_robot, read_config, run_controller
+    from controller.config import read_config
+    from tools.run import named_robot, run_controller
 
-    own = own_robot(robot, policy)
-    settings = read_config(config, robot=None if own else robot, policy=policy)
+    named = named_robot(robot, policy, policy_chooses=hal is not Hal.HARDWARE and config is None)
+    own = named if named and named.description else None
+    settings = read_config(config, robot=named.name if named and not own else None, policy=policy)
     run_controller(settings, hal.value, socket, dry_run, own)
 
 

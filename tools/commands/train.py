@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from hal.errors import SkitterError
+from hal.files import require_writable
 from tools.commands.options import ENGINES, Assignments, Servos
 
 Plugins = Annotated[
@@ -72,6 +73,8 @@ def train(
     loaded, donor = run_plugins(plugins or ()), Donor(load_policy(start)) if start else None
     fitted = as_assignments(servos, task, robot) if servos else []
     team = context.with_resource(join_team(device))
+    if team.leads:
+        require_writable(out, "--out")
     run = Run(
         out,
         task,
@@ -104,7 +107,9 @@ def tasks(
     assignments: Assignments = None,
     plugins: Plugins = None,
 ) -> None:
-    """List the tasks, or print one's settings as a file for train --settings.
+    """List the tasks, or print one's settings.
+
+    The output is a file for train --settings.
 
     Example: skitter tasks joists > joists.toml
     """

@@ -18,6 +18,7 @@ from hal.boards import choose_board
 from hal.clock import Clock, RealClock
 from hal.description import Robot, load_robot
 from hal.errors import SkitterError
+from hal.files import require_writable
 from hal.mock import Emulation, emulate
 from hal.mock.body import SimulatedBody
 from hal.mock.emulation import Esp32Emulation, Pi4Emulation, Pi5Emulation
@@ -101,12 +102,15 @@ def serve_until_signalled(
     faults: Sequence[str],
     say: Callable[[str], None],
 ) -> None:
-    robot, stop = load_robot(robot_name), threading.Event()
-    choose_board(robot.name, board)  # Its refusal comes before the slow start of an engine.
+    robot, stop, folder = load_robot(robot_name), threading.Event(), folder or user_folder() / "rig"
+    # These refusals come before the slow start of an engine.
+    if choose_board(robot.name, board) != "esp32" and port and not port.exists():
+        raise SkitterError(f"{port}: no such device; plug the adapter in, or leave out --port")
+    require_writable(folder, "--folder")
+    body = _make_body(robot, world, seed)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
-    body = _make_body(robot, world, seed)
-    with open_rig(robot, folder or user_folder() / "rig", board, port, body, seed, faults) as rig:
+    with open_rig(robot, folder, board, port, body, seed, faults) as rig:
         say(f"Serving a simulated {robot.name} ({rig.emulation.board} board, world: {world}) on {rig.port}")
         say(_advice(rig, wired=port is not None))
         rig.serve(stop)
@@ -115,9 +119,12 @@ def serve_until_signalled(
 def _make_body(robot: Robot, world: str, seed: int) -> SimulatedBody | None:
     if world == "none":
         return None
+    from tools.evaluation.courses import COURSES
     from tools.rig.stand import StandBody
     from tools.simulation import PhysicsBody
 
+    if world not in (worlds := ("stand", "none", *COURSES)):
+        raise SkitterError(f"unknown world {world!r}; choose from {', '.join(worlds)}")
     return StandBody(robot, seed) if world == "stand" else PhysicsBody(robot, course=world, seed=seed)
 
 
