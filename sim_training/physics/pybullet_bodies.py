@@ -19,6 +19,10 @@ FIELD_SKIN = 0.006
 """m. A foot can pierce a height field's bare triangles and be trapped, so they lie this deep in a skin."""
 # The extra link needs inertia for the solver to pass torque through it.
 IDLER = Inertia(1e-4, np.zeros(3), 2e-5 * np.eye(3))
+# Rigid motors and contacts leave the solver a residue. Unless feet are anchored, it adds up to a creep.
+_GRIP = {"lateralFriction": 1, "frictionAnchor": 1}
+_SOLVER_PASSES, _LINKAGE_SOLVER_PASSES = 100, 400
+"""With fewer, a standing robot's joints wander, and a linkage's trot comes out up to a fifth short."""
 
 
 def xyzw(rotation: np.ndarray) -> np.ndarray:
@@ -69,8 +73,6 @@ def _gear_to_thigh(body: int, idler: int, world: dict[str, int]) -> None:
     )
     # PyBullet takes a fifth of this erp. At its defaults the gear gives way under the robot's weight.
     pybullet.changeConstraint(gear, gearRatio=1, erp=3, maxForce=100, **world)
-    # With fewer passes the solver has not converged, and a trot comes out up to a fifth short.
-    pybullet.setPhysicsEngineParameter(numSolverIterations=400, **world)
 
 
 def plain_box(size: np.ndarray, world: dict[str, int]) -> int:
@@ -91,6 +93,8 @@ def studded_box(size: np.ndarray, world: dict[str, int]) -> int:
 def add_robot(robot: Robot, trunk_shape: int, world: dict[str, int]) -> None:
     links = parts_of(robot)
     per_leg = len(links) // len(robot.legs)
+    passes = _LINKAGE_SOLVER_PASSES if robot.settings.linkage else _SOLVER_PASSES
+    pybullet.setPhysicsEngineParameter(numSolverIterations=passes, **world)
     capsules = [
         -1
         if link.inertia is IDLER
@@ -123,7 +127,7 @@ def add_robot(robot: Robot, trunk_shape: int, world: dict[str, int]) -> None:
     )
     for index, inertia in enumerate([robot.trunk.inertia, *(link.inertia for link in links)], start=-1):
         moments = inertia.principal()[0].tolist()
-        pybullet.changeDynamics(body, index, localInertiaDiagonal=moments, lateralFriction=1, **world)
+        pybullet.changeDynamics(body, index, localInertiaDiagonal=moments, **_GRIP, **world)
     # A call that sets damping acts on the base, whichever link it names, so it has to stand alone.
     pybullet.changeDynamics(body, -1, linearDamping=0, angularDamping=0, **world)
     for index, link in enumerate(links):

@@ -300,3 +300,15 @@ def test_pybullet_reports_the_body_frame_and_not_the_centre_of_mass():
     )
     for key in state:
         np.testing.assert_allclose(getattr(ours, key), getattr(theirs, key), atol=0.03)
+
+
+@pytest.mark.parametrize("name", ENGINE_NAMES)
+def test_a_robot_that_is_told_to_hold_its_pose_stays_put(name):
+    pose = np.tile([0, -0.15, 0.55], 6)
+    engine = start(name, pose, gain=17, friction=0.6, backlash=0, ramp_from_measured=1)
+    engine.table.trim[:] = np.random.default_rng(0).uniform(-0.02, 0.02, 18)
+    places = []
+    for _ in range(100):
+        engine.move(pose, 0.00087 * np.arange(18), 0.04)
+        places.append(run(engine, 0.04).position[0, :2].copy())
+    assert np.linalg.norm(places[-1] - places[25]) < 1e-3
