@@ -89,7 +89,6 @@ def run_controller(
             log.info("%s (%s) is limp, with the policy %s", robot.name, mode, policy.name)
             if calibration != blank:
                 log.info("calibrated by %s", config.calibration_file)
-            log.info("listening on %s; recording to %s", path, writer.folder)
             asyncio.run(operate_until_signalled(controller, listener, writer))
 
 
@@ -111,6 +110,7 @@ async def operate_until_signalled(controller: Controller, listener: socket.socke
     # A suspended controller would leave the servos holding, with nothing watching them.
     loop.add_signal_handler(signal.SIGTSTP, log.info, "Ctrl-Z is ignored; Ctrl-C sits the robot down")
     gc.freeze()  # A full collection of all that the imports made would cost a tick.
+    log.info("listening on %s; recording to %s", listener.getsockname(), writer.folder)
     await operate(controller, listener, writer)
 
 

@@ -3,6 +3,7 @@
 import configparser
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import typer.main
@@ -72,3 +73,11 @@ def test_a_policy_chooses_the_robot_only_in_a_simulation(hal, robot, monkeypatch
     monkeypatch.setattr("tools.run.run_controller", lambda config, *_: configs.append(config))
     skitter(f"run --hal {hal} --policy trot")
     assert [config.robot for config in configs] == [robot]
+
+
+def test_the_rig_refuses_a_robot_of_your_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "tools.rig.serve.load_robot", lambda _: SimpleNamespace(name="rex", description="its TOML")
+    )
+    with pytest.raises(SkitterError, match="no board for rex"):
+        skitter(f"rig serve --robot rex --folder {tmp_path}")

@@ -61,7 +61,10 @@ def test(
     ] = None,
     out: Annotated[Path, typer.Option(help="Where to write the report.")] = Path("rig-test.html"),
     unwatched: Annotated[
-        bool, typer.Option("--unwatched", help="Skip the checks that need your eye or hand.")
+        bool,
+        typer.Option(
+            "--unwatched", help="Skip the checks that need your eye or hand, as a served robot needs."
+        ),
     ] = False,
 ) -> None:
     """Test a robot on a stand, real or served, and write a report.
@@ -83,7 +86,7 @@ def test(
     described = load_robot(settings.robot)
     loaded = chosen_policy(described, settings)
     Scheduler(described, loaded, simulated=hal is not Hal.HARDWARE)  # Its refusals come before any motion.
-    acceptance = AcceptanceTest(loaded, watched=not unwatched)
+    acceptance = AcceptanceTest(loaded, watched=hal is Hal.HARDWARE and not unwatched)
     with terminal() as owner:
         acceptance.run(open_bench(settings, hal.value, owner), out)
         if not acceptance.passed:

@@ -68,4 +68,5 @@ def fit_and_tell(log: ServoLog, out: Path, policies: list[Policy]) -> None:
         return
     write_atomically(out, servo_file_text(fit, robot).encode())
     name = shlex.quote(out.name)
-    print(f"Wrote {out} and {page}. On a PC, give skitter evaluate and skitter train: --servos {name}")
+    print(f"Wrote {out} and {page}, for the servos of {log.source or robot.name}.")
+    print(f"On a PC, give skitter evaluate and skitter train: --servos {name}")

@@ -103,6 +103,8 @@ def serve_until_signalled(
     say: Callable[[str], None],
 ) -> None:
     robot, stop, folder = load_robot(robot_name), threading.Event(), folder or user_folder() / "rig"
+    if robot.description:
+        raise SkitterError(f"the rig has no board for {robot.name}; simulate it with skitter run --hal sim")
     # These refusals come before the slow start of an engine.
     if choose_board(robot.name, board) != "esp32" and port and not port.exists():
         raise SkitterError(f"{port}: no such device; plug the adapter in, or leave out --port")
