@@ -113,7 +113,7 @@ class ServoMonitor:
                 self._unanswered_ticks <= FOLLOW_UPS_PER_TICK
             ):  # Otherwise the bus is to blame, not this servo.
                 self._take_silence(joint, quantity)
-        self.centring = self._watching_torque and now < self._centring_until
+        self.centring = self.left_holding and now < self._centring_until
 
     def port_failed(self, reason: str) -> None:
         self._failed_ticks += 1
@@ -175,7 +175,7 @@ class ServoMonitor:
         servo = self._servos[joint]
         servo.steady = servo.angle is not None and abs(angle - servo.angle) < STEADY_TRAVEL
         elapsed, servo.angle, servo.read_at = now - servo.read_at, angle, now
-        if servo.found_at is None or not (self._boots_holding and self.left_holding):
+        if servo.found_at is None or not (self._boots_holding and self._holding_reads):
             servo.found_at = angle
         elif abs(angle - servo.found_at) > CENTRING_TRAVEL:
             servo.found_at, self._centring_until = angle, now + CENTRING_TIME

@@ -155,7 +155,7 @@ def test_the_first_move_starts_where_the_joint_is():
 
 @pytest.mark.parametrize(("typed", "status"), [("yes\n", 0), ("", 1)])
 def test_it_runs_on_the_robots_install_and_takes_silence_for_no(typed, status, tmp_path):
-    options = ["--hal", "mock", "--robot", "minipupper2", "--unwatched", "--out", tmp_path / "report.html"]
+    options = ["--hal", "mock", "--robot", "minipupper2", "--out", tmp_path / "report.html"]
     done = subprocess.run(
         [*ROBOTS_INSTALL, "rig", "test", *options], input=typed, capture_output=True, text=True
     )
@@ -198,3 +198,9 @@ def test_a_port_that_does_not_open_leaves_the_last_report_alone(tmp_path):
     with pytest.raises(SkitterError, match="absent"):
         AcceptanceTest(load_policy("tripod")).run(open_bench(config, "hardware", None), page)
     assert page.read_text() == "Passed"
+
+
+def test_a_mini_pupper_is_measured_only_once_it_has_centred_itself():
+    bench, emulation = on_bench("esp32")
+    emulation.wire.boot()
+    assert bench.measure() == pytest.approx(bench.robot.pose("neutral"), abs=0.006)
