@@ -8,6 +8,7 @@ from controller.estimator import MAX_GYRO_BIAS, REST_ACCEL_SPREAD, REST_GYRO_SPR
 from controller.release import FEEDBACK_TIME
 from hal.devices import Answer, DeviceError, Quantity
 from hal.lx_servos import EXCHANGE_TIME
+from tools.doctor.imu import GRAVITY, listen
 from tools.rig.bench import Bench
 from tools.rig.outcome import Outcome
 
@@ -88,7 +89,7 @@ def check_imu_at_rest(bench: Bench, found: Outcome) -> None:
         found.problems.append("the IMU is too noisy for the robot to rise: is the stand still?")
     if np.abs(mean[:3]).max() > MAX_GYRO_BIAS:
         found.problems.append(f"the gyro reads {np.degrees(np.abs(mean[:3])).max():.0f} deg/s at rest")
-    if abs(gravity / 9.81 - 1) > 0.15:
+    if abs(gravity / GRAVITY - 1) > 0.15:
         found.problems.append(f"the IMU gives gravity as {gravity:.1f} m/s2")
     if bench.devices.imu_to_body is None:
         found.problems.append("the IMU's mounting is unknown: run skitter calibrate")
@@ -103,7 +104,7 @@ def check_imu_heading(bench: Bench, found: Outcome) -> None:
     level = _listen(bench, 0.5)[:, 3:].mean(axis=0)
     for _ in range(3):
         bench.ask("The legs are limp. Lift the robot's front by about 30 degrees, hold it, and press Enter.")
-        forward, left, _ = (_listen(bench, 0.5)[:, 3:].mean(axis=0) - level) / 9.81
+        forward, left, _ = (_listen(bench, 0.5)[:, 3:].mean(axis=0) - level) / GRAVITY
         if math.hypot(forward, left) > math.sin(MIN_LIFT):
             error = math.degrees(math.atan2(left, forward))
             found.summary = f"lifting the front reads as a lift {abs(error):.0f} degrees from the front"
@@ -115,17 +116,10 @@ def check_imu_heading(bench: Bench, found: Outcome) -> None:
 
 
 def _listen(bench: Bench, seconds: float) -> np.ndarray:
-    """Samples in the body's axes. Those of the first half second, which may be old, are dropped."""
-    batches, cause, settling = [np.empty((0, 6))], "the IMU gives no samples", round(0.5 / bench.period)
-    for tick in range(settling + round(seconds / bench.period)):
-        bench.owner.check()
-        sensed = bench.senses.read(bench.clock.now(), ())
-        cause = sensed.imu_error or cause
-        if sensed.samples is not None and tick >= settling:
-            batches.append(sensed.samples)
-        bench.clock.sleep(bench.period)
-    samples = np.concatenate(batches)
-    if len(samples) < seconds * bench.devices.imu.rate_hz / 2 or not samples[:, 3:].any():
-        raise DeviceError(cause)
+    """Samples in the body's axes."""
+    samples = listen(bench.devices.imu, bench.clock, seconds, bench.period).samples
+    bench.owner.check()
+    if not samples[:, 3:].any():
+        raise DeviceError("the IMU reads only zeros")
     mounting = bench.devices.imu_to_body
     return samples if mounting is None else (samples.reshape(-1, 3) @ mounting.T).reshape(-1, 6)
