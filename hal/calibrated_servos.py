@@ -13,6 +13,12 @@ TRIM_ROUNDING = 0.1
 """Degrees; less than half a tick."""
 
 
+class OutOfDate(CalibrationError):
+    def __init__(self, joints: list[str], trouble: str) -> None:
+        super().__init__(f"{joints[0]}'s servo {trouble}; run {command_to_measure(joints)}")
+        self.joints = joints
+
+
 class CalibratedServos:
     """`servos` already has the calibration's ids and signs."""
 
@@ -64,7 +70,7 @@ def calibrated(servos: Servos, robot: Robot, calibration: Calibration) -> Servos
         ),
     ):
         if names := [name for index, name in enumerate(robot.joint_names) if has_it(index)]:
-            raise CalibrationError(f"{names[0]}'s servo {trouble}; run {command_to_measure(names)}")
+            raise OutOfDate(names, trouble)
     trimmed = calibration.reads_include_trim and any(joint.stored_trim_degrees for joint in joints)
     if trimmed or any(joint.offset_degrees or joint.scale != 1 for joint in joints):
         return CalibratedServos(servos, joints, calibration.reads_include_trim)

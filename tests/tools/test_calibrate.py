@@ -85,6 +85,15 @@ def test_a_trim_in_the_servo_is_applied_once_however_often_it_is_calibrated(tmp_
     assert "another stored trim" in shop.doctor()["calibration"].detail
 
 
+def test_joints_whose_trims_have_changed_are_measured_together(tmp_path):
+    shop, joints = Workshop(tmp_path, "pi5"), [FEMUR, "right_rear_coxa"]
+    shop.session.parts(joints, imu=False)
+    for name in joints:
+        plant(shop.emulation, f"trim:{name},40")
+    shop.session.parts([FEMUR], imu=False)
+    assert [shop.saved.joints[name].stored_trim_degrees for name in joints] == [9.6, 9.6]
+
+
 def test_nothing_is_switched_on_before_the_owner_agrees_and_then_only_one_joint_a_little(tmp_path):
     shop = Workshop(tmp_path, "pi5", [f"reversed:{FEMUR}"])
     shop.owner.agrees = lambda question: False

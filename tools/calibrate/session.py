@@ -5,6 +5,7 @@ from contextlib import closing
 
 from controller.config import Config
 from controller.wiring import connect
+from hal.calibrated_servos import OutOfDate
 from hal.calibration import (
     Calibration,
     CalibrationError,
@@ -59,6 +60,8 @@ class Session:
     def parts(self, joints: Sequence[str], imu: bool) -> None:
         """Measure only these, and keep the rest."""
         work, todo, done = self._saved(), self._known(joints), []
+        if todo:
+            todo += [name for name in self._out_of_date(work) if name not in todo]
         with closing(self._open()) as devices:
             if todo:
                 self._prepare(devices.servos)
@@ -107,6 +110,14 @@ class Session:
 
     def _open(self, calibration: Calibration | None = None) -> Devices:
         return connect(self._robot, self._config, self._clock, self._emulation, calibration or self._blank)
+
+    def _out_of_date(self, calibration: Calibration) -> list[str]:
+        """Left as they are, these joints would fail the check of any other."""
+        try:
+            self._open(calibration).close()
+        except OutOfDate as error:
+            return error.joints
+        return []
 
     def _known(self, names: Sequence[str]) -> list[str]:
         if odd := [name for name in names if name not in self._robot.joint_names]:
