@@ -34,7 +34,7 @@ def patiently(measure: Callable[[], Result], owner: Owner) -> Result:
         try:
             return measure()
         except Unclear as trouble:
-            owner.say(f"  Once more: {trouble}.")
+            owner.say(f"  Once more: {trouble}")
     return measure()
 
 

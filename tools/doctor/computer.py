@@ -106,7 +106,9 @@ def holders(root: Path, port: Path, by_name: bool) -> dict[int, str]:
         program = words[:3] if Path(words[0]).name.startswith("python") else words[:1]
         is_vendors = by_name and VENDOR_PROGRAMS & {Path(word).name for word in program}
         if int(process.name) != os.getpid() and ((device in opened and not serves_it) or is_vendors):
-            found[int(process.name)] = "".join(c if c.isprintable() else " " for c in " ".join(words))[:80]
+            # Without their folders, which in a venv would fill the line.
+            command = " ".join([*(Path(word).name for word in words[:2]), *words[2:]]).strip()
+            found[int(process.name)] = "".join(c if c.isprintable() else " " for c in command)[:80]
     return found
 
 
