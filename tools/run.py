@@ -31,8 +31,7 @@ from hal.mock import emulate
 from hal.settings import Settings
 from policies.policy import load_policy, untrained
 from tools.policy_store import chosen_policy
-
-SIT_DOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
+from tools.signals import SIT_DOWN_SIGNALS
 
 log = logging.getLogger("controller")
 

@@ -11,7 +11,7 @@ from tools.calibrate.owner import Person, StandIn
 from tools.calibrate.session import Session
 from tools.doctor.examine import stage
 from tools.doctor.port import who_holds_port
-from tools.rig.owner import STOP_SIGNALS
+from tools.signals import STOP_SIGNALS
 
 
 def run_calibration(config: Config, hal: str, joints: list[str], imu: bool, new_servo: str | None) -> None:

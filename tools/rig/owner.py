@@ -10,11 +10,9 @@ from contextlib import contextmanager, suppress
 from typing import Protocol
 
 from hal.errors import SkitterError
-from tools.run import SIT_DOWN_SIGNALS
+from tools.signals import STOP_SIGNALS
 
 POLL_TIME = 0.1
-STOP_SIGNALS = (*SIT_DOWN_SIGNALS, signal.SIGTSTP)
-"""Ctrl-Z too: a suspended run would leave the servos holding."""
 
 
 class Stopped(SkitterError):
