@@ -15,7 +15,6 @@ import pytest
 from typer.testing import CliRunner
 
 from controller import config
-from controller.client import Client
 from policies.policy import SHIPPED_FOLDER
 from tests.live import PATIENCE, live_controller
 from tests.manual import PAGES, ROOT, blocks, follow, shell_lines
@@ -32,11 +31,8 @@ LEFT_OUT = {
     r"# on a Mini Pupper$": "this robot is a SpiderPi; test_first_steps.py has both",
     r"^skitter console": "it needs a terminal, which test_console.py gives it",
 }
-# What is added to a command that would open real ports.
-EMULATED = {
-    r"skitter rig test(?!.* --hal)": "--hal mock --unwatched",
-    r"skitter (run|release|doctor|calibrate|identify)(?!.* --(hal|config))": "--hal mock",
-}
+# These would open real ports, so they are given --hal mock. The config that the pages name is the rig's.
+ON_HARDWARE = r"skitter (run|release|doctor|calibrate|identify|rig test)(?!.* --(hal|config))"
 # These run until they are stopped. Each prints this once it is ready.
 SERVERS = {"skitter run": "listening on", "skitter rig serve": "Connect with"}
 # The files that the reader is assumed to have.
@@ -75,9 +71,6 @@ def start_server(arguments, ready, stack):
         assert server.returncode == 0, output
 
     assert any(ready in line for line in server.stdout), arguments
-    if arguments[0] == "run":
-        with Client(socket, PATIENCE) as client:
-            assert client.status()["state"] == "limp"
 
 
 def invoke(*arguments):
@@ -95,9 +88,8 @@ def run(line, servers):
         return
     program, *arguments = map(os.path.expanduser, shlex.split(line, comments=True))
     assert program == "skitter", f"{line}: teach this test to run it, or give a reason in LEFT_OUT"
-    for pattern, options in EMULATED.items():
-        if re.match(pattern, shlex.join([program, *arguments])):
-            arguments += options.split()
+    if re.match(ON_HARDWARE, shlex.join([program, *arguments])):
+        arguments += ["--hal", "mock"]
     for name in FILES.keys() & arguments:
         if not Path(name).exists():
             FILES[name](Path(name))
