@@ -7,15 +7,15 @@ demo: .venv/.sim
 	$(BIN)/skitter demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-wheel: .venv/.dev
-	.ci/wheel
+wheel:
+	.ci/wheel $(PYTHON)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

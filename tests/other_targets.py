@@ -6,9 +6,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from numba import types
 
 from hal.description import load_robot
 from sim_training.physics import make_engine
+
+SIGNATURE = (*[types.int64] * 6, types.boolean)
 
 
 def this_cpu(folder):
@@ -18,17 +21,15 @@ def this_cpu(folder):
 def neon(folder):
     """Numba makes the IR for a CPU with no AVX, and LLVM takes it from there to a Raspberry Pi 4's."""
     from llvmlite import binding
-    from numba import types
 
     from sim_training.physics.lanes.engine import _advance_block
 
-    signature = (*[types.int64] * 6, types.boolean)
-    _advance_block.compile(signature)
+    _advance_block.compile(SIGNATURE)
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     machine = binding.Target.from_triple("aarch64-unknown-linux-gnu").create_target_machine("cortex-a72")
     module = binding.parse_assembly(
-        re.sub(r'"target-\w+"="[^"]*"', "", _advance_block.inspect_llvm(signature))
+        re.sub(r'"target-\w+"="[^"]*"', "", _advance_block.inspect_llvm(SIGNATURE))
     )
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     (folder / "kernel.s").write_text(machine.emit_assembly(module))
@@ -36,7 +37,6 @@ def neon(folder):
 
 def ptx(folder):
     """All that a first launch on an H100 does, short of loading the machine code into the driver."""
-    from numba import types
     from numba.cuda import codegen, dispatcher
 
     from sim_training.physics.lanes import gpu
@@ -55,8 +55,10 @@ def simulator(folder):
     """Carries on from the tables in the folder."""
     import torch
 
-    from sim_training.physics.lanes.gpu import GpuLanes
+    from sim_training.physics.lanes.gpu import GpuLanes, _advance_block
 
+    # During a launch the simulator polls its threads without pause, which would starve the compiler.
+    _advance_block.compile(SIGNATURE)
     for path in folder.glob("*.npy"):
         robot, values = load_robot(path.stem), torch.from_numpy(np.load(path))
         engine = GpuLanes(robot, values.shape[1], robot.settings.physics_step, torch.device("cpu"))
