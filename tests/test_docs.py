@@ -105,7 +105,7 @@ def run(line, servers):
 @pytest.mark.parametrize("page", FOLLOWED, ids=lambda page: page.name)
 def test_the_quick_commands_and_the_python_work(page):
     with live_controller() as live, ExitStack() as servers, pytest.MonkeyPatch.context() as patch:
-        # Nothing may reach the files of a service that is installed on this computer.
+        # Keep off the files of the user, and of a service that is installed on this computer.
         patch.chdir(live.folder)
         patch.setattr(config, "SERVICE_CONFIG", live.folder / "absent")
         patch.delenv("XDG_STATE_HOME", raising=False)
