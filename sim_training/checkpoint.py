@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -36,13 +37,16 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def upgraded(settings: dict[str, Any]) -> dict[str, Any]:
-    """Saved settings in today's units. The first curricula had thresholds in m/s, and no `sizes`."""
-    curriculum = (settings.get("env") or {}).get("curriculum")
-    pace = settings.get("gait", {}).get("pace")
-    if not curriculum or "sizes" in curriculum or not pace:
-        return settings
-    shares = {name: round(curriculum[name] / pace, 2) for name in ("promote_at", "demote_at")}
-    return settings | {"env": settings["env"] | {"curriculum": curriculum | shares}}
+    """Saved settings in today's names and units."""
+    settings = deepcopy(settings)
+    env, pace = settings.get("env") or {}, settings.get("gait", {}).get("pace")
+    curriculum, rewards = env.get("curriculum"), env.get("rewards", {})
+    # A curriculum with no `sizes` has its thresholds in m/s.
+    if curriculum and "sizes" not in curriculum and pace:
+        curriculum |= {name: round(curriculum[name] / pace, 2) for name in ("promote_at", "demote_at")}
+    if "braked_load" in rewards:
+        rewards["needless_load"] = rewards.get("needless_load", 0) + rewards.pop("braked_load")
+    return settings
 
 
 def differences(saved: Any, wanted: Any, key: str = "") -> Iterator[str]:

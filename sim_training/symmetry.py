@@ -93,3 +93,12 @@ def _tie(parameter: nn.Parameter, rows: Mirror, columns: Mirror) -> None:
     with torch.no_grad():
         parameter.copy_(symmetric_part(parameter) * math.sqrt(2))  # Averaging two draws halved the variance.
     parameter.register_hook(symmetric_part)
+    vars(parameter)["symmetric_part"] = symmetric_part
+
+
+@torch.no_grad()
+def retie(network: nn.Module) -> None:
+    """For an optimiser that mixes elements: it magnifies rounding errors, which are not symmetric."""
+    for parameter in network.parameters():
+        if symmetric_part := vars(parameter).get("symmetric_part"):
+            parameter.copy_(symmetric_part(parameter))

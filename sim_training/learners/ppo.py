@@ -1,7 +1,7 @@
 """PPO, from rsl-rl-lib."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -15,7 +15,7 @@ from sim_training.fine_tuning import Donor
 from sim_training.learners.lean import Activation, LeanGaussian, LeanStorage, with_activation
 from sim_training.learners.learner import POLICY_FILE
 from sim_training.networks import LstmNetwork, Network
-from sim_training.symmetry import make_symmetric
+from sim_training.symmetry import make_symmetric, retie
 from sim_training.tasks.environment import Environment
 from sim_training.tasks.walking import WalkingEnv
 
@@ -40,6 +40,8 @@ class PpoSettings(Settings):
     """The critic learns rewards less the baseline, times this, so that returns vary by about 1."""
     entropy_weight: NonNegativeFloat = 0.003
     initial_noise: PositiveFloat = 0.75
+    optimiser: Literal["adam", "soap"] = "adam"
+    """SOAP is Adam along the gradients' principal axes. It learns more from each step."""
     learning_rate: PositiveFloat = 1e-3
     """At the start; it then follows `target_kl`."""
     target_kl: PositiveFloat = 0.015
@@ -103,8 +105,17 @@ class Ppo:
         )
         if self._ppo.is_multi_gpu:
             self._ppo.broadcast_parameters()
-        parameters = self._ppo.optimizer.param_groups[0]["params"]
-        self._ppo.optimizer = torch.optim.Adam(parameters, settings.learning_rate, fused=True)
+        self._ppo.optimizer = self._make_optimiser(self._ppo.optimizer.param_groups[0]["params"])
+
+    def _make_optimiser(self, parameters: list[torch.Tensor]) -> torch.optim.Optimizer:
+        rate = self._settings.learning_rate
+        if self._settings.optimiser == "adam":
+            return torch.optim.Adam(parameters, rate, fused=True)
+        from pytorch_optimizer import SOAP
+
+        soap = SOAP(parameters, rate, betas=(0.9, 0.99), weight_decay=0, precondition_frequency=24)
+        soap.register_step_post_hook(lambda *_: retie(self.actor))
+        return soap
 
     def update(self, progress: float) -> dict[str, float]:
         ppo, settings, observations = self._ppo, self._settings, self._env.get_observations()
@@ -121,6 +132,8 @@ class Ppo:
             self._hold_actor(self._updates - settings.head_start)
         self._updates += 1
         losses, statistics = ppo.update()
+        if ppo.is_multi_gpu and settings.optimiser == "soap":
+            ppo.broadcast_parameters()  # Unlike processors round its axes differently.
         figures = {f"loss/{name}": value for name, value in losses.items()} | statistics
         return figures | self._env.take_statistics()
 

@@ -20,6 +20,8 @@ class CommandSettings(Settings):
     """For forward speed, sideways speed and yaw rate: the share of commands in which it is zero."""
     backward_share: Chance | None = None
     """Of the other forward speeds. None leaves it to the even draw."""
+    sidestep_share: Chance = 0.0
+    """The share of commands that ask for sideways speed alone."""
     overreach: float = Field(default=1.0, ge=1)
     """Commands are drawn from this many times the limits and then clipped, so that the limits come up."""
     straight: bool = False
@@ -62,4 +64,7 @@ class Commander:
             commands[:, 0] = rng.random(count) * np.where(backward, self._lowest[0], self._highest[0])
         commands = (commands * settings.overreach).clip(self._lowest, self._highest)
         commands[rng.random(count) < settings.top_share, 0] = self._highest[0]
-        upload(self.spares, commands * (rng.random((count, 3)) >= settings.zero_share))
+        kept = rng.random((count, 3)) >= settings.zero_share
+        if settings.sidestep_share:
+            kept[rng.random(count) < settings.sidestep_share] = False, True, False
+        upload(self.spares, commands * kept)

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from sim_training.gaits.gait import Gait
+from sim_training.physics.engine import GRAVITY
 from sim_training.tasks.truth import Truth
 
 _TOUCH = 1.0  # N
+_FIRM_SUPPORT = 0.8  # of the weight
 _SAFE_TILT = 0.35  # rad
 _WARMING_TIME = 1.0  # s: a few strides
 _STRIDE_TIME = 0.4  # s
@@ -185,6 +187,18 @@ def pace_error(outcome: Outcome) -> Tensor:
 
 
 @term
+def sidestep_error(outcome: Outcome) -> Tensor:
+    """`pace_error` again, for the sideways share of the command."""
+    return pace_error(outcome) * outcome.command[:, 1].abs() / outcome.asked_speed.clamp(min=1e-6)
+
+
+@term
+def climb_error(outcome: Outcome) -> Tensor:
+    """`pace_error` again, over joists that are taller than the robot stands."""
+    return pace_error(outcome) * (outcome.truth.table.joist_height > outcome.gait.start_height)
+
+
+@term
 def turning_away(outcome: Outcome) -> Tensor:
     """How fast the heading's error grows. Unlike the error, it still counts while the heading is dragged."""
     error, spin = outcome.truth.attitude[:, 2], outcome.truth.table.spin
@@ -246,6 +260,18 @@ def collision(outcome: Outcome) -> Tensor:
 @term
 def airborne(outcome: Outcome) -> Tensor:
     return outcome.truth.table.airborne
+
+
+@term
+def lightness(outcome: Outcome) -> Tensor:
+    """How nearly weightless it is, charged up to four times over when the command is slow.
+
+    A gait that only just keeps to the ground hops on quicker servos or a harder floor.
+    """
+    table = outcome.truth.table
+    support = table.foot_force[..., 2].sum(1) + table.limb_force + table.trunk_force
+    weight = (outcome.gait.robot.mass + table.payload) * GRAVITY
+    return (1 - support / (_FIRM_SUPPORT * weight)).clamp(0, 1).square() / outcome.haste.square()
 
 
 @term

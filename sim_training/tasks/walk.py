@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from pydantic import model_validator
-from torch import Tensor
 
 from hal import kinematics
 from hal.description import Description, Robot, build_robot, load_robot
@@ -14,19 +13,12 @@ from sim_training.gaits.stepping import SteppingGait, SteppingSettings, alternat
 from sim_training.learners.ppo import PpoSettings, WalkingPpo
 from sim_training.physics.engine import GRAVITY
 from sim_training.tasks.commands import CommandSettings
-from sim_training.tasks.rewards import Outcome, needless_load, term
 from sim_training.tasks.sensors import SensorSpans
 from sim_training.tasks.task import Task
 from sim_training.tasks.walking import WalkingEnv, WalkingSettings
 from sim_training.worlds import THESIS_ROUGHNESS, WorldSpans, training_spans
 
 _MINI_PUPPER = load_robot("minipupper2")
-
-
-@term
-def braked_load(outcome: Outcome) -> Tensor:
-    """`needless_load`, but not of `regulated` servos: their model's torque chatters, whatever the gait."""
-    return needless_load(outcome) * (1 - outcome.truth.table.regulated)
 
 
 class Walk(Task):
@@ -85,7 +77,7 @@ def walk_task(robot: Robot) -> Walk:
                 "spin": -0.2 * gait.period**2,
                 "collision": -1.0,
                 "airborne": -1.0,
-                "braked_load": -24 / len(robot.links),
+                "needless_load": -24 / len(robot.links),
                 "action_rate": -0.01,
                 "action_size": -0.01,
             },

@@ -163,6 +163,11 @@ def test_an_early_curriculums_speeds_become_shares_of_the_pace():
     assert upgraded(early)["env"]["curriculum"] == {"promote_at": 0.5, "demote_at": 0.3}
 
 
+def test_a_renamed_reward_term_keeps_its_weight():
+    early = {"env": {"rewards": {"alive": 4, "braked_load": -2}}}
+    assert upgraded(early)["env"]["rewards"] == {"alive": 4, "needless_load": -2}
+
+
 def test_the_reward_terms_that_an_early_joists_policy_names_are_still_known():
     early = TASKS["joists"].changed({"env.rewards.progress": 4.0, "env.rewards.sideways_speed": -1.0})
     assert early.env.rewards.items() >= {("progress", 4.0), ("sideways_speed", -1.0)}
