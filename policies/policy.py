@@ -16,6 +16,8 @@ from hal.settings import validate
 from policies.metadata import FORMAT, METADATA_KEY, OUTPUTS, Command, Metadata, sensor_sizes
 
 SHIPPED_FOLDER = Path(__file__).parent
+TRAINED_NAME = "policy"
+"""What every training run calls its file, so it tells none from another."""
 MAX_MEGABYTES = 64
 # Arm and x86 round differently; this is a quarter of a servo tick, and far above that difference.
 CHECK_TOLERANCE = 1e-3
@@ -33,7 +35,7 @@ class Policy:
 
     def __init__(self, path: Path, robot: Robot | None = None) -> None:
         self.path = path
-        self.name = path.stem
+        self.name = policy_name(path)
         self.content = self._read_file()
         """The bytes that were verified; the file may since have been replaced."""
         self.sha256 = hashlib.sha256(self.content).hexdigest()
@@ -202,6 +204,12 @@ def _gist(error: Exception) -> str:
     return " ".join(str(error).split(" : ")[-1].split())
 
 
+def policy_name(path: Path) -> str:
+    """Its file's, or for a training run's policy.onnx, its folder's."""
+    folder = path.parent.resolve().name
+    return folder if path.stem == TRAINED_NAME and folder and folder.isprintable() else path.stem
+
+
 def untrained(robot: Robot) -> PolicyError:
     return PolicyError(f"no policy is shipped for {robot.name}; give --policy one from skitter train walk")
 
@@ -214,12 +222,19 @@ def load_policy(source: str | Path, robot: Robot | None = None) -> Policy:
     """Load a policy by its path, or a shipped one by its name. With `robot`, refuse another robot's."""
     path = Path(source)
     if not path.suffix and len(path.parts) == 1 and not path.is_file():
-        shipped: dict[str, Path] = {}
-        for name in reversed([robot.name] if robot else robot_names()):
-            shipped |= shipped_policies(name)
-        if robot and not shipped:
-            raise untrained(robot)
-        if path.name not in shipped:
-            raise PolicyError(f"{source}: no such file, and the shipped policies are {', '.join(shipped)}")
-        path = shipped[path.name]
+        path = _find_shipped(path.name, robot)
     return Policy(path, robot)
+
+
+def _find_shipped(name: str, robot: Robot | None) -> Path:
+    shipped: dict[str, Path] = {}
+    for owner in reversed([robot.name] if robot else robot_names()):
+        shipped |= shipped_policies(owner)
+    if name in shipped:
+        return shipped[name]
+    if robot and not shipped:
+        raise untrained(robot)
+    choices = ", ".join(shipped)
+    if robot and (owners := [owner for owner in robot_names() if name in shipped_policies(owner)]):
+        raise PolicyError(f"{name}: made for the robot {owners[0]!r}; {robot.name}'s policies are {choices}")
+    raise PolicyError(f"{name}: no such file, and the shipped policies are {choices}")

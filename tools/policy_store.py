@@ -22,7 +22,7 @@ from hal.errors import SkitterError
 from hal.files import make_shared_folder, require_writable, write_atomically
 from hal.settings import Settings, load_toml
 from policies.metadata import sensor_sizes
-from policies.policy import Policy, load_policy, shipped_policies
+from policies.policy import Policy, load_policy, policy_name, shipped_policies
 
 TRIAL_TICKS = 100
 TICK_SHARE = 0.25
@@ -139,7 +139,7 @@ def verify(policy: Policy) -> float:
 
 
 def name_of(entry: str) -> str:
-    return Path(entry).stem
+    return policy_name(Path(entry)) if "/" in entry else entry
 
 
 def change_policy(config: Config, socket: Path | None, source: str | Path | None) -> Iterator[str]:

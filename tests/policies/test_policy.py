@@ -143,3 +143,16 @@ def test_a_step_leaves_earlier_results_alone_and_refuses_a_vector_of_the_wrong_s
     assert (np.concatenate([targets, state]) == before).all()
     with pytest.raises(PolicyError, match="command takes 3 values"):
         policy.step(sensors | {"command": (0.1,)}, state)
+
+
+def test_another_robots_shipped_policy_is_refused_with_that_robots_name():
+    message = refusal("attic", load_robot("minipupper2"))
+    assert "made for the robot 'spiderpi'" in message and "trot" in message
+
+
+def test_a_training_runs_policy_takes_its_folders_name(tmp_path, monkeypatch):
+    (folder := tmp_path / "slow v1.2").mkdir()
+    monkeypatch.chdir(folder)
+    write_policy(folder / "policy.onnx")
+    assert load_policy("policy.onnx").name == load_policy(folder / "policy.onnx").name == "slow v1.2"
+    assert load_policy(write_policy(folder / "teacher.onnx")).name == "teacher"

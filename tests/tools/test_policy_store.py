@@ -130,3 +130,12 @@ def test_a_running_controller_switches_without_moving_but_not_in_mid_walk(monkey
         with pytest.raises(SkitterError, match="the robot is walking"):
             policy("rollback", "--socket", live.path)
         assert starts_with().name == live.client.status()["policy"] == "attic"
+
+
+def test_a_training_runs_policy_keeps_its_folders_name_in_the_store():
+    Path("slow-1.2").mkdir()
+    content = write_policy(Path("slow-1.2/policy.onnx")).read_bytes()
+    assert "Installed slow-1.2." in policy("install", "slow-1.2/policy.onnx")
+    assert starts_with().name == "slow-1.2"
+    with pytest.raises(SkitterError, match="name of your own"):
+        policy("install", "policy.onnx", "--stdin", input=content)

@@ -33,14 +33,14 @@ def install(
 
     Example: ssh pi@robot skitter policy install attic --stdin < policy.onnx
     """
-    from policies.policy import MAX_MEGABYTES
+    from policies.policy import MAX_MEGABYTES, TRAINED_NAME
 
     if not stdin:
         return _change(source, robot, config, socket)
     name = source.removesuffix(".onnx")
-    if not name.strip(".") or "/" in name or sys.stdin.isatty():
+    if not name.strip(".") or "/" in name or name == TRAINED_NAME or sys.stdin.isatty():
         raise SkitterError(
-            "with --stdin, give a plain name and redirect the file: attic --stdin < policy.onnx"
+            "with --stdin, give a plain name of your own and redirect the file: attic --stdin < policy.onnx"
         )
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, f"{name}.onnx")).write_bytes(sys.stdin.buffer.read(MAX_MEGABYTES * 10**6 + 1))
