@@ -8,10 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numba import njit
 
 from hal import rotations
 from hal.description import load_robot
+from hal.errors import SkitterError
 from sim_training.physics import make_engine
+from sim_training.physics.lanes.kernel import cached
 from sim_training.worlds import JoistSpans, draw_joists, draw_world, training_spans
 
 needs_nvidia_compiler = pytest.mark.skipif(sys.platform != "linux", reason="NVIDIA has no compiler for it")
@@ -80,3 +83,12 @@ def test_one_robot_to_a_thread_matches_the_cpu_in_the_cuda_simulator(tmp_path):
         assert table.foot_force.any() and table.limb_force.any() and table.trunk_force.any()
         np.testing.assert_allclose(theirs[:, :count], table.values, rtol=2e-3, atol=2e-3)
         assert not theirs[:, count:].any()
+
+
+def test_with_nowhere_to_keep_the_kernel_it_names_the_fix(monkeypatch):
+    def refuse(_):
+        raise PermissionError
+
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse)
+    with pytest.raises(SkitterError, match="set NUMBA_CACHE_DIR"):
+        cached(njit, refuse)

@@ -9,7 +9,7 @@ from numba.core import event
 from hal.description import Robot
 from sim_training.physics.engine import Engine
 from sim_training.physics.lanes import model
-from sim_training.physics.lanes.kernel import advance_block, explaining_the_wait, keyed_on_sources
+from sim_training.physics.lanes.kernel import advance_block, cached, explaining_the_wait
 from sim_training.physics.lanes.simd import WIDTH, compiled
 
 # Called, not inlined: its rows on the stack must not pile up in a loop.
@@ -17,8 +17,6 @@ _advance_block = compiled(advance_block)
 
 
 def _make_kernel(extras: bool) -> Callable[..., None]:
-    @njit(parallel=True, cache=True, nogil=True)
-    @keyed_on_sources
     def advance(table: int, stride: int, constants: int, blocks: int, steps: int, joints: int) -> None:
         if blocks == 1:
             _advance_block(table, stride, constants, np.int64(0), steps, joints, extras)
@@ -26,7 +24,7 @@ def _make_kernel(extras: bool) -> Callable[..., None]:
             for block in prange(blocks):
                 _advance_block(table, stride, constants, np.int64(block), steps, joints, extras)
 
-    return advance
+    return cached(njit, advance, parallel=True, nogil=True)
 
 
 _KERNELS = {extras: _make_kernel(extras) for extras in (False, True)}

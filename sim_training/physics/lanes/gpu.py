@@ -11,7 +11,7 @@ from numba.cuda.extending import models, register_model
 
 from hal.description import Robot
 from sim_training.physics.lanes import model
-from sim_training.physics.lanes.kernel import advance_block, explaining_the_wait, keyed_on_sources
+from sim_training.physics.lanes.kernel import advance_block, cached, explaining_the_wait
 from sim_training.physics.lanes.simd import LaneType
 from sim_training.physics.table import Table
 
@@ -29,14 +29,12 @@ _advance_block = njit(forceinline=True)(advance_block)
 def make_kernel(joints: int) -> Any:
     """With the number of joints a constant, so is the size of a thread's stack."""
 
-    @cuda.jit(cache=True)
-    @keyed_on_sources
     def advance(table: int, stride: int, constants: int, count: int, steps: int) -> None:
         robot = cuda.grid(1)
         if robot < count:
             _advance_block(table, stride, constants, robot, steps, joints, True)
 
-    return advance
+    return cached(cuda.jit, advance)
 
 
 class GpuLanes:

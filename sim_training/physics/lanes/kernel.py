@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from hal.errors import SkitterError
 from sim_training.physics import rows
 from sim_training.physics.lanes import dynamics
 from sim_training.physics.lanes.simd import (
@@ -65,12 +66,20 @@ def advance_block(
         _write(robot, column, stride, at + rows.FOOT_POSITION, at + rows.PER_JOINT, whole)
 
 
-def keyed_on_sources(kernel: Callable[..., None]) -> Callable[..., None]:
+def cached(jit: Callable[..., Any], kernel: Callable[..., None], **options: bool) -> Any:
     """Numba's cache notices no change to the files that a kernel calls, so their hash joins its name."""
     physics = Path(__file__).parents[1]
     sources = b"".join(path.read_bytes() for pattern in _SOURCES for path in sorted(physics.glob(pattern)))
     kernel.__qualname__ = f"{kernel.__name__}_{WIDTH}_{hashlib.sha256(sources).hexdigest()[:16]}"
-    return kernel
+    try:
+        return jit(cache=True, **options)(kernel)
+    except RuntimeError as error:
+        if "cannot cache" not in str(error):
+            raise
+        raise SkitterError(
+            "the compiled physics cannot be kept in the install or in your home folder; "
+            "set NUMBA_CACHE_DIR to a folder that you may write"
+        ) from None
 
 
 def explaining_the_wait(events: Any, kind: str, device: str) -> AbstractContextManager:
