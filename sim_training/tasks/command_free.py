@@ -112,3 +112,11 @@ COMMAND_FREE = {
     "pf-rt-p": _task(12_000_000, prior=False, rough=True, perceiving=True),
     "pf-ft-b-direct": _task(3_000_000, prior=False, rough=False, direct=True),
 }
+COMMAND_FREE_SUMMARIES = {
+    "pf-ft-b": "Kawawa-Beaudan (2022): walk blind on a floor, with no prior gait.",
+    "pf-rt-b": "Kawawa-Beaudan (2022): cross joists blind, with no prior gait.",
+    "wp-ft-b": "Kawawa-Beaudan (2022): walk blind on a floor, modulating a prior gait.",
+    "wp-rt-b": "Kawawa-Beaudan (2022): cross joists blind, modulating a prior gait.",
+    "pf-rt-p": "Kawawa-Beaudan (2022): cross joists, seeing the ground. For simulation only.",
+    "pf-ft-b-direct": "Kawawa-Beaudan's (2022) baseline: pf-ft-b with no teacher.",
+}

@@ -50,6 +50,7 @@ REWARDS = {"stable": per_second(500, 2, 0.03), "fast": per_second(625, 0.5, 0.09
 class Trot(Task):
     """The open-loop gait. Nothing is learned: training it only writes the policy file."""
 
+    simulated_robot = _ROBOT.name
     gait: BezierSettings = BezierSettings(shape=_FIRST_WALK, pace=0.15)
 
     def make_learner(self, engine: str, seed: int) -> Scripted:
@@ -155,4 +156,12 @@ GMBC_TASKS: dict[str, Task] = {
     "gmbc-open-loop": GmbcOpenLoop(
         default_steps=8_000_000, env=_env(_BOTH_REWARDS, 33 * 32, 4, _randomised_world())
     ),
+}
+GMBC_SUMMARIES = {
+    "gmbc-sac-stable": "De Jong (2023): SAC modulates a Bezier trot, rewarded for a level body.",
+    "gmbc-sac-fast": "De Jong (2023): SAC modulates a Bezier trot, rewarded for speed.",
+    "gmbc-ars-stable": "De Jong (2023): ARS modulates a Bezier trot, rewarded for a level body.",
+    "gmbc-ars-fast": "De Jong (2023): ARS modulates a Bezier trot, rewarded for speed.",
+    "gmbc-ars-unrandomised": "De Jong's (2023) baseline: ARS in one fixed world, on a level floor.",
+    "gmbc-open-loop": "De Jong's (2023) baseline: the Bezier trot alone, its shape tuned by search.",
 }

@@ -17,7 +17,7 @@ class Task(Settings, ABC):
     """A task is its settings."""
 
     simulated_robot: ClassVar[str | None] = None
-    """The robot whose worlds `env.world` describes, if the task has that setting."""
+    """The robot that its policy is for. `env.world`, if the task has it, describes that robot's worlds."""
     course: str | None
     """Where its policy is scored; none if it makes no policy for a robot."""
     default_steps: NonNegativeInt

@@ -6,12 +6,15 @@ from sim_training.learners.learner import Learner
 from sim_training.learners.scripted import Scripted
 from sim_training.tasks.task import Task
 
+_ROBOT = load_robot("spiderpi")
+
 
 class Tripod(Task):
+    simulated_robot = _ROBOT.name
     gait: TripodSettings = TripodSettings()
 
     def make_learner(self, engine: str, seed: int) -> Learner:
-        return Scripted(TripodGait(load_robot("spiderpi"), self.gait))
+        return Scripted(TripodGait(_ROBOT, self.gait))
 
 
 TRIPOD = Tripod(course="flat", default_steps=0)

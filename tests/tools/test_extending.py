@@ -25,7 +25,7 @@ from sim_training.tasks.rewards import TERMS
 from tests.manual import ROOT, follow
 from tests.policy_files import write_policy
 from tools.cli import app
-from tools.training.task_text import settings_file
+from tools.training.task_text import settings_file, task_list
 
 TINY = ["env.robots=16", "ppo.rollout_ticks=4"]
 TERM = "import skitter\n@skitter.reward_term\ndef mine(outcome):\n    return outcome.action[:, 0]\n"
@@ -201,3 +201,10 @@ def test_a_policy_that_does_not_fit_is_refused_and_leaves_no_folder(arguments, c
     with pytest.raises(SkitterError, match=cause):
         tuning(*arguments)
     assert not Path("run").exists()
+
+
+def test_each_task_is_listed_with_its_robot_and_a_line_of_its_own():
+    rows = {name: rest for name, *rest in (line.split(maxsplit=4) for line in task_list().splitlines()[1:])}
+    assert len({about for *_, about in rows.values()}) == len(TASKS)
+    assert [name for name, (robot, *_) in rows.items() if robot == "-"] == ["figure-eight"]
+    assert (rows["tripod"][0], rows["trot"][0]) == ("spiderpi", "minipupper2")

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import sys
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +10,7 @@ from pydantic import BaseModel
 from tomlkit.items import Item, Table
 
 from hal.settings import NONE
-from sim_training.tasks.catalogue import TASKS
+from sim_training.tasks.catalogue import TASKS, about_task
 from sim_training.tasks.rewards import TERMS
 from sim_training.tasks.task import Task
 
@@ -19,7 +18,7 @@ from sim_training.tasks.task import Task
 def task_list() -> str:
     rows = [("Task", "Robot", "Course", "Steps", "")]
     for name, task in TASKS.items():
-        about = type(task).__doc__ or sys.modules[type(task).__module__].__doc__ or ""
+        about = about_task(name)
         rows.append((name, task.simulated_robot or "-", task.course or "-", f"{task.default_steps:,}", about))
     width = max(len(name) for name in TASKS) + 2
     return "\n".join(
