@@ -84,6 +84,8 @@ def run_controller(
         )
         with closing(_open_devices(robot, config, hal, clock, calibration)) as devices:
             controller = Controller(robot, devices, clock, policy, config, dry_run=dry_run)
+            for number in SIT_DOWN_SIGNALS:  # Until the loop takes them over.
+                signal.signal(number, lambda *_: controller.shutdown())
             mode = f"{hal}, {devices.board} board" + ", dry run" * dry_run
             log.info("%s (%s) is limp, with the policy %s", robot.name, mode, policy.name)
             if calibration != blank:

@@ -2,6 +2,8 @@
 
 import configparser
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -81,3 +83,24 @@ def test_the_rig_refuses_a_robot_of_your_own(tmp_path, monkeypatch):
     )
     with pytest.raises(SkitterError, match="no board for rex"):
         skitter(f"rig serve --robot rex --folder {tmp_path}")
+
+
+@pytest.mark.parametrize(
+    ("moment", "status"),
+    [
+        ("event == 'import' and arguments[0] == 'typer'", -2),
+        ("event == 'socket.__new__' and sys._getframe(2).f_code.co_name == 'socketpair'", 0),
+    ],
+    ids=["importing", "making the event loop"],
+)
+def test_ctrl_c_as_it_starts_gives_no_traceback(moment, status, tmp_path):
+    (tmp_path / "config.toml").write_text('[recorder]\nfolder = "recordings"\n')
+    program = (
+        "import signal, sys; signal.signal(2, signal.default_int_handler); "
+        f"sys.addaudithook(lambda event, arguments: {moment} and signal.raise_signal(2)); "
+        "from tools.__main__ import main; main()"
+    )
+    options = ["--hal", "mock", "--config", tmp_path / "config.toml", "--socket", tmp_path / "socket"]
+    command = [sys.executable, "-c", program, "run", *options]
+    ended = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=60)
+    assert ended.returncode == status and "Traceback" not in ended.stderr
