@@ -1,6 +1,7 @@
 """Put down a robot whose controller is gone. Servos hold their last goal for as long as they have power."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -61,6 +62,7 @@ def glide(
     measured: np.ndarray,
     joints: list[int],
     goal: np.ndarray | None = None,
+    each_tick: Callable[[], None] = lambda: None,
 ) -> None:
     """Ramp these joints to `goal`, or to the `sit` pose. Any other gets no move, which would switch it on."""
     rate_hz = min(robot.settings.rates_hz)
@@ -68,6 +70,7 @@ def glide(
     targets = safety.arm(measured, tuple(joints))
     ramp = Ramp(robot, targets, goal, measured)
     while not ramp.finished:
+        each_tick()
         deadline = clock.now() + period
         targets = safety.move(
             approach(targets, ramp.step(period), max_step), period + ramp.entry_time, max_step

@@ -176,17 +176,44 @@ def test_an_interruption_keeps_the_old_file_and_every_finished_step(tmp_path):
     assert shop.worst_error() < 1
 
 
+@pytest.mark.parametrize(("board", "seconds"), [("pi4", 0.1), ("pi5", 0.1), ("pi4", 3.0), ("pi5", 3.0)])
+def test_a_key_on_the_board_makes_the_check_go_limp(tmp_path, board, seconds):
+    """First while the legs move, and then while they hold the pose."""
+    shop = Workshop(tmp_path, board)
+    devices, sleep, due = shop.connect(), shop.clock.sleep, shop.clock.now() + seconds
+    holding = []
+
+    def sleep_then_press(time):
+        sleep(time)
+        if shop.clock.now() > due and not holding:
+            holding.append(any(shop.servos.holding))
+            if board == "pi4":
+                shop.emulation.pins.key2 = True
+            else:
+                shop.emulation.wire.press_key()
+
+    shop.clock.sleep = sleep_then_press
+    with pytest.raises(SkitterError, match="key on the board"):
+        powered.show_stand(shop.robot, devices, shop.clock)
+    assert holding == [True] and shop.clock.now() < due + 0.2
+    sleep(0.1)
+    shop.emulation.sync()
+    assert not any(shop.servos.holding)
+
+
 def test_ctrl_c_after_ctrl_c_does_not_cut_the_release_short(tmp_path, monkeypatch):
     shop = Workshop(tmp_path, "pi4")
-    servos = shop.connect().servos
-    release = servos.release
+    devices = shop.connect()
+    release = devices.servos.release
 
     def release_under_fire():
         signal.raise_signal(signal.SIGINT)
         release()
 
-    monkeypatch.setattr(servos, "release", release_under_fire)
-    monkeypatch.setattr(Session, "everything", lambda _: powered.nudge(shop.robot, servos, shop.clock, FEMUR))
+    monkeypatch.setattr(devices.servos, "release", release_under_fire)
+    monkeypatch.setattr(
+        Session, "everything", lambda _: powered.nudge(shop.robot, devices, shop.clock, FEMUR)
+    )
     monkeypatch.setattr(command, "who_holds_port", lambda _: None)
     # `terminal` puts pytest's handlers back.
     with terminal(), pytest.raises(SkitterError, match="interrupted"):

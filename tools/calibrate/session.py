@@ -176,12 +176,12 @@ class Session:
         with closing(self._open(work)) as devices:
             for name in names:
                 owner.say(f"  moving {name}")
-                powered.nudge(robot, devices.servos, clock, name)
+                powered.nudge(robot, devices, clock, name)
             if work.unmeasured() or not owner.agrees(
                 "Move all legs slowly to the standing pose, for a look?"
             ):
                 return work
-            powered.show_stand(robot, devices.servos, clock)
+            powered.show_stand(robot, devices, clock)
         if not owner.agrees(LOOK):
             self._drop_from_draft(self._doubted())
             raise SkitterError("the calibration in use stays as it was; run this again to measure those anew")
@@ -196,9 +196,7 @@ class Session:
     def _settle_trim(self, work: Calibration) -> Calibration:
         """A zero that was read with the servo's trim in it would otherwise apply that trim a second time."""
         with closing(self._open()) as devices:
-            if not work.reads_include_trim and powered.reads_include_trim(
-                self._robot, devices.servos, self._clock
-            ):
+            if not work.reads_include_trim and powered.reads_include_trim(self._robot, devices, self._clock):
                 measured = {name: joint for name, joint in work.joints.items() if joint.stored_trim_degrees}
                 work = work.with_joints(
                     {name: shifted(joint, trim_shift(joint)) for name, joint in measured.items()}
