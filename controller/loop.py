@@ -61,6 +61,10 @@ class Controller:
     def policy(self) -> Policy:
         return self._scheduler.policy
 
+    @property
+    def _left_holding(self) -> bool:
+        return self._machine.state is State.LIMP and self._watchdog.servos.left_holding
+
     def stand(self) -> None:
         """Rise to the policy's start pose. A walking robot stops."""
         self._machine.stand()
@@ -78,8 +82,10 @@ class Controller:
 
     def sit(self) -> None:
         """Lower the body until it rests, then go limp."""
-        if self._watchdog.servos.centring and self._machine.state is State.LIMP:
+        if self._left_holding and self._watchdog.servos.centring:
             raise Refused("the robot is still centring its legs after power-on; try again in a moment")
+        if self._left_holding and (unsteady := self._watchdog.servos.unsteady_joints()):
+            raise Refused(f"{unsteady[0]} gives no steady angle yet; try again, or go limp with estop")
         self._machine.sit("asked to sit")
 
     def estop(self, reason: str = "emergency stop") -> None:
@@ -96,8 +102,7 @@ class Controller:
 
     def shutdown(self) -> None:
         """Sit down and go limp; then `run` returns."""
-        self._machine.closing = True
-        self._machine.sit("shutting down")
+        self._machine.close()
 
     async def switch_policy(self, source: str | Path) -> None:
         """Load, check and warm a policy off the loop. A walk in progress blends into it."""
@@ -137,13 +142,15 @@ class Controller:
             if self._machine.powered and not self._dry_run:
                 await self._clock.exchange(self._put_down)
             raise
+        if self._left_holding and not self._dry_run:  # Sitting needs every joint's angle, and this does not.
+            await self._clock.exchange(self._put_down)
 
     async def _tick_until_closed(self) -> None:
         clock, machine = self._clock, self._machine
         deadline, last_ticks = clock.now(), REPEATS
         while last_ticks:
             deadline, missed, now, sensed = await clock.exchange(partial(self._sense, deadline), at=deadline)
-            last_ticks -= machine.closing and not machine.powered
+            last_ticks = last_ticks - 1 if machine.closed else REPEATS
             await self._tick(sensed, now, deadline, missed)
             deadline += self._scheduler.period
 

@@ -16,6 +16,8 @@ from policies.metadata import Command
 from policies.policy import Policy, PolicyError
 
 PREPARE_TIMEOUT = 5.0
+CLOSE_TIMEOUT = 6.0
+"""A Mini Pupper's power-on takes four seconds, and seeing that it has ended takes half of one."""
 POLICY_FAILURES = 3
 """In a row. Before that, the legs coast on their last targets."""
 STEADY_LEGS = 6
@@ -45,6 +47,8 @@ class StateMachine:
         self.events: list[str] = []
         self.seat = DrivingSeat()
         self.closing = False
+        self._close_patience = 0.0
+        """Seconds for which closing may yet wait to take over servos that others switched on."""
         self._motion: Ramp | Hold | None = None
         self._waited = 0.0
         """Seconds since the state was entered, or last asked for."""
@@ -53,6 +57,14 @@ class StateMachine:
     @property
     def powered(self) -> bool:
         return self._safety.targets is not None
+
+    @property
+    def closed(self) -> bool:
+        return self.closing and not (self.powered or self._waiting_to_close)
+
+    @property
+    def _waiting_to_close(self) -> bool:
+        return self._close_patience > 0 and self.state is State.LIMP and self._servos.may_be_holding
 
     @property
     def wants_angles(self) -> bool:
@@ -111,6 +123,15 @@ class StateMachine:
             self._enter(State.FAULT if self.fault else State.LIMP)
         elif self.state is not State.SITTING:
             self._enter(State.SITTING, Ramp(self._robot, self._targets))
+
+    def close(self) -> None:
+        """Sit down for good. Servos that others left holding are lowered as soon as they would obey."""
+        self.sit("shutting down")
+        if not (self.closing or self.powered):
+            self._close_patience = CLOSE_TIMEOUT
+            if self._servos.centring:
+                self.events.append("the robot is still centring its legs; it will sit down after that")
+        self.closing = True
 
     def fail(self, action: Action, reason: str) -> None:
         """Latch a fault. The first reason stays, since later ones are often its effects."""
@@ -186,6 +207,9 @@ class StateMachine:
         """The changes of state that need no request."""
         finished = self._motion if isinstance(self._motion, Ramp) and self._motion.finished else None
         match self.state:
+            case State.LIMP if self._waiting_to_close:
+                self.sit("shutting down")
+                self._close_patience = 0.0 if self.powered else self._close_patience - self._scheduler.period
             case State.RISING if not self.powered:
                 self._prepare()
             case State.RISING | State.STANDING if finished:

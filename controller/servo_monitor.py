@@ -74,6 +74,11 @@ class ServoMonitor:
         """Whether servos that we have not switched on are carrying the robot."""
         return self._holding_reads >= LEFT_HOLDING_READS
 
+    @property
+    def may_be_holding(self) -> bool:
+        """As `left_holding`, but from the first reading on."""
+        return self._holding_reads > 0
+
     def queries(self, all_angles: bool) -> list[Query]:
         """A short tick drops those at the end, so each kind takes its turn at the front."""
         count = len(self._servos)

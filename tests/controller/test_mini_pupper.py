@@ -69,6 +69,17 @@ async def test_asked_to_sit_during_boot_it_says_why_not(robot):
         robot.controller.sit()
 
 
+@pytest.mark.parametrize("seconds", [0.04, 0.25, 2, 4.2])
+async def test_shut_down_during_boot_it_waits_and_is_then_lowered_slowly(robot, seconds):
+    robot.wire.boot()
+    await robot.wait(seconds)
+    top_speed = watch_speed(robot)
+    robot.controller.shutdown()
+    await robot.task
+    assert robot.body.joint_angles() == pytest.approx(robot.description.pose("sit"), abs=0.006)
+    assert not any(robot.servos.holding) and top_speed() < 1.4
+
+
 async def test_an_empty_battery_switches_off_servos_that_it_never_switched_on(booted):
     booted.emulation.battery.rest_volts = 6.1
     assert await booted.seconds_until(lambda: booted.emulation.host.powered_off) < 3

@@ -44,6 +44,39 @@ async def test_a_spiderpi_that_was_left_holding_says_so_and_sits_when_asked(swin
         assert not any(robot.servos.holding) and not robot.status.warnings
 
 
+async def test_a_hot_servo_that_was_left_holding_is_named_and_nothing_moves_until_asked(swinging_policy):
+    async with running(swinging_policy) as robot:
+        robot.devices.servos.move(robot.description.pose("stand"), 0)
+        robot.servos.celsius[0] = 75
+        await robot.wait(3)
+        assert "too hot" in robot.status.warnings[0] and all(robot.servos.holding)
+        assert all(tick.written is None for tick in robot.ticks)
+        robot.controller.sit()
+        await robot.until(lambda: not any(robot.servos.holding))
+
+
+async def test_a_shutdown_at_once_lowers_a_spiderpi_that_was_left_holding(swinging_policy):
+    async with running(swinging_policy) as robot:
+        robot.devices.servos.move(robot.description.pose("stand"), 0)
+        robot.controller.shutdown()
+        await robot.task
+        assert robot.body.joint_angles() == pytest.approx(robot.description.pose("sit"), abs=0.006)
+        assert not any(robot.servos.holding)
+
+
+async def test_left_holding_with_a_dead_servo_sit_says_why_not_and_a_shutdown_lowers_it(swinging_policy):
+    async with running(swinging_policy) as robot:
+        robot.devices.servos.move(robot.description.pose("stand"), 0)
+        robot.servos.dead.add(0)
+        await robot.wait(2)
+        with pytest.raises(Refused, match="left_front_coxa gives no steady angle"):
+            robot.controller.sit()
+        robot.controller.shutdown()
+        await robot.task
+        assert robot.body.joint_angles()[1:] == pytest.approx(robot.description.pose("sit")[1:], abs=0.006)
+        assert not any(robot.servos.holding[1:])
+
+
 async def test_a_dead_legs_last_load_does_not_make_a_limp_mini_pupper_move(swinging):
     async with running(swinging("esp32"), board="esp32") as robot:
         robot.body.joint_loads = lambda: np.full(12, 0.2)
