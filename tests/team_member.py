@@ -50,6 +50,8 @@ def take_part(team, home):
     learner = train(start("two phases", "pf-rt-b"), Budget(steps=4 * UPDATE)).learner
     seen["student"], seen["teacher"] = flat(learner._student), flat(learner._phase_one.actor)
 
+    seen["by soap"] = flat(train(start("soap", "attic"), Budget(steps=2 * UPDATE)).learner.actor)
+
     try:
         start("quarrel", seed=team.rank)
     except SkitterError as error:

@@ -59,6 +59,7 @@ def test_training_meets_every_kind_of_command_and_ground():
     command, table = env.commander.command.numpy(), env.engine.table
     np.testing.assert_allclose([command.min(0), command.max(0)], [(-0.3, -0.2, -0.8), (0.5, 0.2, 0.8)])
     assert 0.02 < (command == 0).all(1).mean() < 0.1
+    assert 0.025 < ((command != 0) == (False, True, False)).all(1).mean() < 0.07
     assert np.histogram(table.joist_height, [0, 0.01, 0.1, 0.15, 0.2])[0].min() > 100
     assert 0.1 < (table.roughness > 0).mean() < 0.2
     weak = (table.strength < 1).sum(1)

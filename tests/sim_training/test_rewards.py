@@ -83,6 +83,29 @@ def test_overspeed_is_of_the_smoothed_speed():
     assert rewards.overspeed(outcome((0, 2.7, 0))).item() == pytest.approx(0.3 + 2.4 / 12 - 0.4, rel=1e-4)
 
 
+def test_lightness_grows_as_the_support_falls_under_four_fifths_of_the_weight():
+    now = outcome()
+    now.truth.table.payload[:] = 30 / 9.81 - ROBOT.mass
+    assert rewards.lightness(now).item() == pytest.approx((1 - (10 + 2) / 24) ** 2, rel=1e-3)
+    now.truth.table.trunk_force[:] = 13
+    assert rewards.lightness(now).item() == 0
+
+
+@pytest.mark.parametrize(("height", "share"), [(0.089, 0), (0.184, 1)])
+def test_only_a_joist_taller_than_the_robot_adds_a_climb_error(height, share):
+    now = outcome()
+    now.truth.table.joist_height[:] = height
+    assert rewards.climb_error(now).item() == pytest.approx(share * BY_HAND["pace_error"], rel=1e-4)
+
+
+@pytest.mark.parametrize(("command", "share"), [((0.4, 0), 0), ((0.16, -0.12), 0.6), ((0, 0.2), 1)])
+def test_the_sidestep_error_is_the_sideways_share_of_the_pace_error(command, share):
+    now = outcome()
+    now.command[0, :2] = torch.tensor(command)
+    assert rewards.pace_error(now) > 0
+    assert rewards.sidestep_error(now) / rewards.pace_error(now) == pytest.approx(share)
+
+
 def test_lopsided_compares_each_joint_with_its_mirror_image_over_two_seconds():
     now = outcome()
     now.truth.table.angle[0, 12], now.truth.table.speed[0, 9] = 0.65, -0.5

@@ -26,7 +26,7 @@ def mirrored(name, value):
     return value * torch.tensor([-1, 1, -1] if name in ("attitude", "gyro") else [1, -1, 1])
 
 
-@pytest.mark.parametrize("task", ["joists", "pmtg", "pf-rt-p", "wp-ft-b"])
+@pytest.mark.parametrize("task", ["joists", "attic", "pmtg", "pf-rt-p", "wp-ft-b"])
 def test_after_learning_mirrored_sensors_give_mirrored_targets(task):
     torch.manual_seed(0)
     made = learner(task)
@@ -37,7 +37,7 @@ def test_after_learning_mirrored_sensors_give_mirrored_targets(task):
     state, other_state = torch.zeros(2, 1, gait.state_size + network.memory_size)
     if getattr(gait, "generator", None):
         other_state[0, 18] = math.pi
-    elif task == "joists":
+    elif task in ("joists", "attic"):
         other_state[0, -1] = 0.5  # Half a cycle later.
     for _ in range(5):
         sensors = {name: torch.rand(1, sizes.get(name, 3)) for name in gait.inputs}

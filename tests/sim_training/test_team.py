@@ -27,7 +27,7 @@ def test_two_processes_train_as_one(tmp_path):
     leader, follower = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
 
     assert not torch.isin(leader["worlds"], follower["worlds"]).any()
-    for network in ("weights", "critic", "teacher", "student"):
+    for network in ("weights", "critic", "teacher", "student", "by soap"):
         assert torch.equal(leader[network], follower[network])
     assert not torch.equal(leader["weights"], leader["first weights"])
     assert not torch.equal(leader["student"], leader["teacher"])

@@ -51,7 +51,8 @@ def test_the_same_seed_gives_the_same_run_and_another_seed_another(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("task", "stop_after"), [("joists", 3), ("pmtg", 3), ("wp-rt-b", 3), ("pf-ft-b", 7), ("pf-rt-p", 3)]
+    ("task", "stop_after"),
+    [("joists", 3), ("attic", 3), ("pmtg", 3), ("wp-rt-b", 3), ("pf-ft-b", 7), ("pf-rt-p", 3)],
 )
 def test_a_resumed_run_ends_exactly_as_an_unbroken_one(tmp_path, task, stop_after):
     unbroken = whole_state(train(tmp_path / "unbroken", task, 8, seed=3)[0])
