@@ -6,11 +6,15 @@ import sys
 from contextlib import closing
 
 import pytest
+from prompt_toolkit.completion import CompleteEvent
+from prompt_toolkit.document import Document
 
 from controller.client import Client
 from tests.live import live_controller, until
+from tests.policy_files import write_policy
 from tools.benchmarks.terminal import UP, ConsoleTerminal
 from tools.clients.cockpit import LATE, Cockpit
+from tools.clients.console import Console
 
 
 def times_walked(live):
@@ -120,3 +124,15 @@ def test_late_input_can_stop_the_robot_but_not_reset_it(seated):
     cockpit.execute("estop")
     cockpit.execute("reset")
     assert (live.client.status()["state"], cockpit.messages[-1]) == ("fault", LATE)
+
+
+def test_tab_offers_this_robots_policies_and_a_path_needs_no_quotes(tmp_path):
+    (folder := tmp_path / "Ann's runs").mkdir()
+    with live_controller() as live:
+        cockpit = Cockpit(live.client)
+        cockpit.link.is_live = lambda _: True
+        completions = Console(cockpit)._completer().get_completions(Document("policy tr"), CompleteEvent())
+        assert [completion.text for completion in completions] == ["tripod"]
+        cockpit.execute(f"policy {write_policy(folder / 'policy.onnx')}")
+        until(lambda: cockpit.messages)
+        assert list(cockpit.messages) == ["the policy is now Ann's runs"]

@@ -82,11 +82,7 @@ class Cockpit:
 
     def execute(self, line: str) -> None:
         with self._reporting():
-            try:
-                words = shlex.split(line)
-            except ValueError as error:
-                raise SkitterError(f"{line}: {error}") from None
-            if not words:
+            if not (words := _split(line)):
                 return
             if words[0] not in COMMANDS:
                 raise SkitterError(f"unknown command {words[0]!r}; type help")
@@ -155,3 +151,14 @@ class Cockpit:
             if isinstance(error, Unreachable):
                 self.status, self._driving = None, None
             self.say(str(error))
+
+
+def _split(line: str) -> list[str]:
+    """A policy's path needs no quotes, since Tab completes it without any."""
+    match line.strip().split(maxsplit=1):
+        case ["policy", source] if source[0] not in "'\"":
+            return ["policy", source]
+    try:
+        return shlex.split(line)
+    except ValueError as error:
+        raise SkitterError(f"{line}: {error}") from None

@@ -131,7 +131,11 @@ class Console:
         return keys
 
     def _completer(self) -> NestedCompleter:
-        shipped = sorted({path.stem for path in Path(policies.__file__).parent.glob("*/*.onnx")})
+        def shipped() -> list[str]:
+            robot = self._cockpit.status["robot"] if self._cockpit.status else ""
+            folder = Path(policies.__file__).parent / robot
+            return sorted(path.stem for path in folder.glob("*.onnx"))
+
         files = PathCompleter(
             expanduser=True, file_filter=lambda name: name.endswith(".onnx") or Path(name).is_dir()
         )
