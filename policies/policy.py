@@ -65,9 +65,12 @@ class Policy:
 
     def step(self, sensors: Mapping[str, ArrayLike], state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Joint targets and the next state. Vectors are flat; sensors that it does not read are ignored."""
-        if "joint_pos" in self.inputs:
-            sensors = {**sensors, "joint_pos": np.asarray(sensors["joint_pos"])[self._to_file_order]}
-        targets, next_state = self._run(sensors, state)
+        try:
+            if "joint_pos" in self.inputs:
+                sensors = {**sensors, "joint_pos": np.asarray(sensors["joint_pos"])[self._to_file_order]}
+            targets, next_state = self._run(sensors, state)
+        except KeyError as missing:
+            raise self._error(f"it reads {', '.join(self.inputs)}, and was not given {missing}") from None
         return targets[self._to_robot_order], next_state.copy()
 
     def _run(self, sensors: Mapping[str, ArrayLike], state: ArrayLike) -> list[np.ndarray]:
@@ -102,6 +105,8 @@ class Policy:
     def _read_file(self) -> bytes:
         try:
             found = self.path.stat()
+            if stat.S_ISDIR(found.st_mode) and (inside := self.path / f"{TRAINED_NAME}.onnx").exists():
+                raise self._error(f"a folder; name its file, {inside}")
             # Reading a pipe or a device could take for ever, or all the robot's memory.
             if not stat.S_ISREG(found.st_mode):
                 raise self._error("not a regular file")
@@ -218,9 +223,9 @@ def shipped_policies(robot_name: str) -> dict[str, Path]:
     return {path.stem: path for path in sorted((SHIPPED_FOLDER / robot_name).glob("*.onnx"))}
 
 
-def load_policy(source: str | Path, robot: Robot | None = None) -> Policy:
+def load_policy(source: str | Path, robot: Robot | str | None = None) -> Policy:
     """Load a policy by its path, or a shipped one by its name. With `robot`, refuse another robot's."""
-    path = Path(source)
+    path, robot = Path(source), load_robot(robot) if isinstance(robot, str) else robot
     if not path.suffix and len(path.parts) == 1 and not path.is_file():
         path = _find_shipped(path.name, robot)
     return Policy(path, robot)

@@ -156,3 +156,11 @@ def test_a_training_runs_policy_takes_its_folders_name(tmp_path, monkeypatch):
     write_policy(folder / "policy.onnx")
     assert load_policy("policy.onnx").name == load_policy(folder / "policy.onnx").name == "slow v1.2"
     assert load_policy(write_policy(folder / "teacher.onnx")).name == "teacher"
+
+
+def test_a_runs_folder_or_a_missing_sensor_is_refused_with_the_fix(tmp_path):
+    file = write_policy(tmp_path / "policy.onnx")
+    assert refusal(tmp_path).endswith(f"name its file, {file}")
+    policy = load_policy("tripod", "spiderpi")
+    with pytest.raises(PolicyError, match="reads attitude, command, and was not given 'attitude'"):
+        policy.step({"command": (0, 0, 0)}, policy.initial_state())

@@ -137,5 +137,6 @@ def test_a_training_runs_policy_keeps_its_folders_name_in_the_store():
     content = write_policy(Path("slow-1.2/policy.onnx")).read_bytes()
     assert "Installed slow-1.2." in policy("install", "slow-1.2/policy.onnx")
     assert starts_with().name == "slow-1.2"
+    assert "shipped  attic, joists" in policy("show")
     with pytest.raises(SkitterError, match="name of your own"):
         policy("install", "policy.onnx", "--stdin", input=content)

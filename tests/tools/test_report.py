@@ -57,7 +57,7 @@ def test_names_stay_text_and_the_page_fetches_nothing(tmp_path):
 def test_a_window_of_time_can_be_chosen(tmp_path):
     ticks = list(walking_ticks(sensing_policy(tmp_path / "gait.onnx"), 100))
     assert page_of(tmp_path, ticks, 0.99, 2.01).fact("Recorded") == "1.0 s, 26 ticks"
-    with pytest.raises(SkitterError, match="no ticks were recorded from 50 to 60 s"):
+    with pytest.raises(SkitterError, match=r"no ticks were recorded from 50 to 60 s; the log lasts [1-9]"):
         page_of(tmp_path, [], 50, 60)
 
 

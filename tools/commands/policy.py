@@ -61,18 +61,20 @@ def rollback(robot: RobotOption = None, config: ConfigOption = None, socket: Soc
 
 @app.command()
 def show(robot: RobotOption = None, config: ConfigOption = None) -> None:
-    """Name the installed policy and the one before it.
+    """Name the installed policy, the one before it, and the shipped ones.
 
     Example: skitter policy show
     """
     from controller.config import read_config
     from hal.description import load_robot
+    from policies.policy import shipped_policies
     from tools.policy_store import PolicyStore, name_of
 
     settings = read_config(config, robot=robot)
     store = PolicyStore(load_robot(settings.robot), settings)
     for role, entry in store.read().model_dump(exclude_none=True).items():
         print(f"{role:<9}{name_of(entry)} ({store.folder / entry if '/' in entry else 'shipped'})")
+    print(f"{'shipped':<9}{', '.join(shipped_policies(settings.robot))}")
     if settings.policy:
         print(f"But the config sets policy = {settings.policy!r}, which wins.")
 

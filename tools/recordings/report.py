@@ -53,10 +53,12 @@ class Timeline:
         self._samples: defaultdict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
         """Rows of a time and numbers that came together, by their paths' prefix and then their names."""
         self.zero_ns = 0
+        self.length = 0.0
+        """Seconds of the whole log."""
         for segment in segments:
             for entry in segment.entries():
                 self.zero_ns = self.zero_ns or entry.time_ns
-                time = (entry.time_ns - self.zero_ns) * 1e-9
+                time = self.length = (entry.time_ns - self.zero_ns) * 1e-9
                 if not start <= time <= end:
                     continue
                 if entry.topic == layout.TICK:
@@ -99,7 +101,10 @@ def write_report(segments: Sequence[Segment], out: Path, start: float = 0.0, end
     check_output(out, ".html", ".htm")
     timeline = Timeline(segments, start, end)
     if not timeline.bands:
-        raise SkitterError(f"{segments[0].path}: no ticks were recorded from {start:g} to {end:g} s")
+        span = f"from {start:g} to {end:g} s" if end < math.inf else f"after {start:g} s"
+        raise SkitterError(
+            f"{segments[0].path}: no ticks were recorded {span}; the log lasts {timeline.length:.1f} s"
+        )
     header = segments[0].header
     joints = header["joints"].split(",")
     began = datetime.fromtimestamp(timeline.zero_ns * 1e-9, UTC)
