@@ -7,7 +7,7 @@ from pathlib import Path
 _MODULES = {
     "pi": "RPi",
     "sim": "PIL charset_normalizer collada llvmlite matplotlib mujoco numba pybullet trimesh",
-    "train": "gymnasium onnx onnxscript rsl_rl tensorboard tensordict tomlkit torch",
+    "train": "gymnasium onnx onnxscript pytorch_optimizer rsl_rl tensorboard tensordict tomlkit torch",
     "cuda": "numba_cuda",
 }
 EXTRA_THAT_SUPPLIES = {module: extra for extra, modules in _MODULES.items() for module in modules.split()}
