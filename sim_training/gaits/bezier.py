@@ -17,6 +17,7 @@ from hal.settings import Settings
 from policies.metadata import CommandLimits
 from sim_training.gaits.gait import Gait, Sensors
 from sim_training.gaits.linked_legs import LinkedLegs
+from sim_training.gaits.parts import is_moving, lowest_and_highest, sine_and_cosine, wrapped
 from sim_training.physics.engine import GRAVITY
 
 THESIS_STEP = 0.01
@@ -99,6 +100,7 @@ class BezierGait(Gait):
     """
 
     shape: Tensor
+    """`TrotShape`'s figures, as a row. `ShapeSearch` gives each robot its own."""
     under_hips: Tensor
     outward: Tensor
     lags: Tensor
@@ -115,16 +117,17 @@ class BezierGait(Gait):
         pace, sideways = settings.pace, round(_SIDEWAYS_SHARE * settings.pace, 2) * (not modulated)
         limits = CommandLimits(
             vx=(pace if modulated else -pace / 2, pace),
-            vy=(0 - sideways, sideways),
+            vy=(0 - sideways, sideways),  # Not -0.0, which statuses would show.
             yaw_rate=(-_TOP_YAW_RATE, _TOP_YAW_RATE),
         )
         super().__init__(robot, settings.rate_hz, start_pose, limits)
         self._settings, self._legs, self._curve = settings, legs, FootCurve()
         self.inputs = ("attitude", "gyro", "accel", "command") if modulated else ("attitude", "command")
         self.action_size = 2 + self.joints if modulated else 0
-        self.memory_size = 5 + self.action_size
+        self._memory_sizes = [1, 1, 3, self.action_size]
+        self.memory_size = sum(self._memory_sizes)
         self.hidden_features = 3
-        lowest, highest = np.array([span for _, span in limits]).T
+        lowest, highest = lowest_and_highest(limits)
         self.keep(
             shape=[list(dict(shape).values())],
             under_hips=under_hips.T,
@@ -140,36 +143,33 @@ class BezierGait(Gait):
             highest_command=highest,
         )
 
-    def phases(self, cycle: Tensor) -> Tensor:
+    def _phases(self, cycle: Tensor) -> Tensor:
         """Each leg's, from the (robots, 1) share of the cycle."""
-        swing, cycle = self.shape[:, 2:3], cycle + self.lags
-        cycle = cycle - cycle.floor()
+        swing, cycle = self.shape[:, 2:3], wrapped(cycle + self.lags)
         return torch.where(cycle < 1 - swing, cycle / (1 - swing), 2 - (1 - cycle) / swing)
 
     def clock(self, memory: Tensor) -> Tensor:
-        angle = 2 * torch.pi * memory[:, :1]
-        return torch.cat([angle.sin(), angle.cos()], dim=1)
+        return sine_and_cosine(math.tau * memory[:, :1])
 
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor:
         """The thesis's twelve observations, and then the command, steered back to the held heading."""
         attitude, command = sensors["attitude"], sensors["command"]
-        moving = command.abs().sum(1, keepdim=True).sign()
+        moving = is_moving(command)
         turn = command[:, 2:] - self._settings.heading_gain * attitude[:, 2:] * moving
         command = command[:, :2].maximum(self.lowest_command[:2]).minimum(self.highest_command[:2])
         steering = [command, turn.clamp(-2 * _TOP_YAW_RATE, 2 * _TOP_YAW_RATE)]
         if not self.action_size:
             return torch.cat(steering, dim=1)
         imu = attitude[:, :2], sensors["gyro"], sensors["accel"].clamp(-_ACCEL_RANGE, _ACCEL_RANGE)
-        return torch.cat([*imu, self.phases(memory[:, :1]), *steering], dim=1)
+        return torch.cat([*imu, self._phases(memory[:, :1]), *steering], dim=1)
 
     def propose(self, action: Tensor, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         settings, tick = self._settings, 1 / self.rate_hz
-        cycle, age, command, filtered = memory.split([1, 1, 3, self.action_size], dim=1)
+        cycle, age, command, filtered = memory.split(self._memory_sizes, dim=1)
         stride, period, _, clearance, penetration, height, shift, spread, splay = self.shape.split(1, dim=1)
         still_ticks = round(settings.still_steps * THESIS_STEP / tick)
         walking = (age >= still_ticks).float()
-        cycle = cycle + walking * (tick / period)
-        cycle = cycle - cycle.floor()
+        cycle = wrapped(cycle + walking * (tick / period))
         command = command + (features[:, -3:] - command) * (walking * min(tick / settings.smoothing, 1.0))
 
         # Stride, direction and yaw rate come down to the ground's velocity under each foot.
@@ -185,7 +185,7 @@ class BezierGait(Gait):
             clearance, penetration = clearance + change[:, :1], penetration + change[:, 1:2]
             x, y, z = x + change[:, 2::3], y + change[:, 3::3], z + change[:, 4::3]
 
-        along, up = self._curve(self.phases(cycle), clearance.clamp(min=0), penetration.clamp(min=0))
+        along, up = self._curve(self._phases(cycle), clearance.clamp(min=0), penetration.clamp(min=0))
         along = along * (stride / (2 * settings.pace))
         angles = self._legs(x + along * ground_x, y + along * ground_y, z + up * activity)
         return angles, torch.cat([cycle, (age + 1).clamp(max=still_ticks), command, filtered], dim=1)

@@ -9,7 +9,8 @@ from hal.description import Robot
 from hal.settings import Settings
 from policies.metadata import CommandLimits
 from sim_training.gaits.gait import Gait, Sensors
-from sim_training.gaits.generator import CLOCK_MIRROR, GeneratorSettings, TrajectoryGenerator, phase_features
+from sim_training.gaits.generator import GeneratorSettings, TrajectoryGenerator
+from sim_training.gaits.parts import CLOCK_MIRROR, sine_and_cosine
 from sim_training.symmetry import ANGULAR, Mirror, joined, reordered, swapped_halves
 
 
@@ -20,8 +21,9 @@ class CommandFreeSettings(Settings):
     action_scale: PositiveFloat = 4
     """Units of action for each rad, or Hz."""
     max_offset: PositiveFloat = 2.094
+    """rad. With no generator, how far an action may move a joint."""
     leg_pose: tuple[float, float, float] = (0.0, -0.15, 0.55)
-    """With no generator, where zero action puts each leg, and `max_offset` how far an action may move it."""
+    """With no generator, where zero action puts each leg."""
     generator: GeneratorSettings | None = None
     perceiving: bool = False
 
@@ -47,7 +49,7 @@ class CommandFreeGait(Gait):
         self.keep(attitude_scale=[4.0, 4.0, 2.0 * privileged])
 
     def clock(self, memory: Tensor) -> Tensor:
-        return phase_features(memory) if self.generator else memory
+        return sine_and_cosine(memory) if self.generator else memory
 
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor:
         # The factors bring each reading's usual size near 1.

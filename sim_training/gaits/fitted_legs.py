@@ -2,16 +2,18 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from hal import kinematics
 from hal.description import Robot
+from sim_training.gaits.parts import WithConstants
 
 _POINTS_ALONG_AN_AXIS = 5
 _REACHED = 0.01  # of a leg's length
+_TERMS = 9  # x, y and z, their squares, and their products in pairs
 
 
-class FittedLegs(nn.Module):
+class FittedLegs(WithConstants):
     """It is exact at the pose, smooth beyond the leg's reach, and one matrix product on the robot."""
 
     weight: Tensor
@@ -29,12 +31,11 @@ class FittedLegs(nn.Module):
         reached = np.linalg.norm(made - moves, axis=2) < _REACHED * kinematics.leg_length(robot)
         turns = (angles - pose).reshape(-1, legs, 3)
 
-        weight = np.zeros((9, legs, legs, 3))
+        weight = np.zeros((_TERMS, legs, legs, 3))
         for leg in range(legs):
             terms = _terms(torch.from_numpy(made[reached[:, leg], leg]), 1).numpy()
             weight[:, leg, leg] = np.linalg.lstsq(terms, turns[reached[:, leg], leg], rcond=None)[0]
-        self.register_buffer("weight", torch.tensor(weight.reshape(9 * legs, -1), dtype=torch.float32))
-        self.register_buffer("pose", torch.tensor(pose, dtype=torch.float32))
+        self.keep(weight=weight.reshape(_TERMS * legs, -1), pose=pose)
 
     def forward(self, moves: Tensor) -> Tensor:
         """The servos' angles, from every foot's move along x, then along y, then along z."""

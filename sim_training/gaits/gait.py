@@ -4,19 +4,19 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import Tensor
 
 from hal import kinematics
 from hal.description import Payload, Robot
 from hal.errors import SkitterError
 from policies.metadata import CommandLimits
+from sim_training.gaits.parts import WithConstants
 from sim_training.symmetry import Mirror
 
 Sensors = dict[str, Tensor]
 
 
-class Gait(nn.Module, ABC):
+class Gait(WithConstants, ABC):
     """A policy's `observe` and `act`. Its state is the last target less `start_pose`, then its memory."""
 
     inputs: tuple[str, ...]
@@ -49,11 +49,6 @@ class Gait(nn.Module, ABC):
         self.keep(start_pose=start_pose, lower=robot.lower, upper=robot.upper, stall_torque=stall_torque)
         self.keep(knee_limits=robot.knee_limits)
 
-    def keep(self, **constants: ArrayLike) -> None:
-        """Hold constants as float32 tensors, which export writes into the graph."""
-        for name, value in constants.items():
-            self.register_buffer(name, torch.tensor(value, dtype=torch.float32))
-
     @property
     def state_size(self) -> int:
         return self.joints + self.memory_size
@@ -68,9 +63,7 @@ class Gait(nn.Module, ABC):
         if self.robot.settings.linkage:
             wanted = self._confine_knees(wanted)
         last, step = self.start_pose + state[:, : self.joints], self.robot.max_step(self.rate_hz)
-        targets = torch.minimum(
-            torch.maximum(last + (wanted - last).clamp(-step, step), self.lower), self.upper
-        )
+        targets = (last + (wanted - last).clamp(-step, step)).maximum(self.lower).minimum(self.upper)
         return targets, torch.cat([targets - self.start_pose, memory], dim=1)
 
     def _confine_knees(self, angles: Tensor) -> Tensor:

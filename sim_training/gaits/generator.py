@@ -3,17 +3,16 @@
 import numpy as np
 import torch
 from pydantic import PositiveFloat
-from torch import Tensor, nn
+from torch import Tensor
 
 from hal.description import Robot
 from hal.settings import Settings
-from sim_training.gaits.tripod import tripods
+from sim_training.gaits.feet import tripods
+from sim_training.gaits.parts import WithConstants
 from sim_training.symmetry import joined, signed, swapped_halves
 
-PARAMETERS = 4
+_PARAMETERS = 4
 """The frequency and three amplitudes. A residual for each joint follows them in an action."""
-CLOCK_MIRROR = signed([-1, -1])
-"""A tripod's mirror image is the same tripod, half a cycle on."""
 
 _Leg = tuple[float, float, float]
 _Side = tuple[_Leg, _Leg, _Leg]
@@ -31,7 +30,7 @@ class GeneratorSettings(Settings):
     max_residual: PositiveFloat = 0.1
 
 
-class TrajectoryGenerator(nn.Module):
+class TrajectoryGenerator(WithConstants):
     centre: Tensor
     phases: Tensor
     nominal: Tensor
@@ -41,30 +40,24 @@ class TrajectoryGenerator(nn.Module):
     def __init__(self, robot: Robot, settings: GeneratorSettings, tick: float) -> None:
         super().__init__()
         joints, self._legs, self._tick = len(robot.links), len(robot.legs), tick
-        self.action_size = PARAMETERS + joints
-        self.action_mirror = joined(signed([1] * PARAMETERS), swapped_halves(joints))
+        self.action_size = _PARAMETERS + joints
+        self.action_mirror = joined(signed([1] * _PARAMETERS), swapped_halves(joints))
         self.start_pose = np.tile(np.ravel(settings.offsets), 2)
         highest = np.r_[
             settings.max_frequency, [settings.max_amplitude] * 3, [settings.max_residual] * joints
         ]
-        constants = {
-            "centre": self.start_pose,
-            "phases": np.tile(np.ravel(settings.phases), 2) + np.pi * tripods(robot).repeat(3),
-            "nominal": np.r_[settings.frequency, settings.amplitudes, np.zeros(joints)],
-            "lowest": np.r_[0, -highest[1:]],
-            "highest": highest,
-        }
-        for name, value in constants.items():
-            self.register_buffer(name, torch.tensor(value, dtype=torch.float32))
+        self.keep(
+            centre=self.start_pose,
+            phases=np.tile(np.ravel(settings.phases), 2) + np.pi * tripods(robot).repeat(3),
+            nominal=np.r_[settings.frequency, settings.amplitudes, np.zeros(joints)],
+            lowest=np.r_[0, -highest[1:]],
+            highest=highest,
+        )
 
     def forward(self, modulation: Tensor, phase: Tensor) -> tuple[Tensor, Tensor]:
         """Joint angles and the next phase. `modulation` is in Hz and rad."""
         chosen = (self.nominal + modulation).maximum(self.lowest).minimum(self.highest)
-        frequency, amplitudes, residuals = chosen[:, :1], chosen[:, 1:PARAMETERS], chosen[:, PARAMETERS:]
+        frequency, amplitudes, residuals = chosen[:, :1], chosen[:, 1:_PARAMETERS], chosen[:, _PARAMETERS:]
         phase = phase + 2 * torch.pi * self._tick * frequency
         phase = torch.where(phase < 2 * torch.pi, phase, phase - 2 * torch.pi)
         return self.centre + amplitudes.repeat(1, self._legs) * (phase + self.phases).cos() + residuals, phase
-
-
-def phase_features(phase: Tensor) -> Tensor:
-    return torch.cat([phase.sin(), phase.cos()], dim=1)

@@ -4,15 +4,16 @@ import math
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from hal.description import Robot
 from hal.errors import SkitterError
+from sim_training.gaits.parts import WithConstants
 
 _LEAST_DEPTH = 0.01  # m below the hip
 
 
-class LinkedLegs(nn.Module):
+class LinkedLegs(WithConstants):
     hips: Tensor
     offsets: Tensor
 
@@ -20,9 +21,8 @@ class LinkedLegs(nn.Module):
         super().__init__()
         if not robot.settings.linkage:
             raise SkitterError(f"this gait needs legs with a knee linkage, and {robot.name} has none")
-        hips, offsets = np.array([leg[0].origin for leg in robot.legs]), [leg[0].end[1] for leg in robot.legs]
-        self.register_buffer("hips", torch.tensor(hips.T, dtype=torch.float32))
-        self.register_buffer("offsets", torch.tensor(offsets, dtype=torch.float32))
+        hips = [leg[0] for leg in robot.legs]
+        self.keep(hips=np.transpose([hip.origin for hip in hips]), offsets=[hip.end[1] for hip in hips])
         _, thigh, shank = robot.legs[0]
         self._thigh, self._shank = a, b = float(-thigh.end[2]), float(-shank.end[2])
         self._spans = [

@@ -8,7 +8,8 @@ from hal.description import Robot
 from hal.settings import Settings
 from policies.metadata import CommandLimits
 from sim_training.gaits.gait import Gait, Sensors
-from sim_training.gaits.generator import CLOCK_MIRROR, GeneratorSettings, TrajectoryGenerator, phase_features
+from sim_training.gaits.generator import GeneratorSettings, TrajectoryGenerator
+from sim_training.gaits.parts import CLOCK_MIRROR, sine_and_cosine
 from sim_training.physics.engine import GRAVITY
 from sim_training.symmetry import ANGULAR, LINEAR, Mirror, joined, signed
 
@@ -38,7 +39,7 @@ class PmtgGait(Gait):
         self.keep(at_rest=[0, 0, GRAVITY])
 
     def clock(self, memory: Tensor) -> Tensor:
-        return phase_features(memory)
+        return sine_and_cosine(memory)
 
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor:
         """Table 2.1, with each reading's usual size brought near 1. The command runs from -1 to 1."""
@@ -51,9 +52,8 @@ class PmtgGait(Gait):
         return torch.cat([*readings, self.clock(memory), command], dim=1)
 
     def mirrors(self) -> tuple[Mirror, Mirror]:
-        return joined(
-            signed([-1, 1]), ANGULAR, LINEAR, CLOCK_MIRROR, signed([1])
-        ), self.generator.action_mirror
+        features = joined(signed([-1, 1]), ANGULAR, LINEAR, CLOCK_MIRROR, signed([1]))
+        return features, self.generator.action_mirror
 
     def propose(self, action: Tensor, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         angles, phase = self.generator(action / self._settings.action_scale, memory)

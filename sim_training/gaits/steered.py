@@ -9,9 +9,10 @@ from hal.description import Robot
 from hal.settings import Settings
 from policies.metadata import CommandLimits
 from sim_training.gaits.gait import Gait, Sensors
+from sim_training.gaits.parts import CLOCK_MIRROR, COMMAND_MIRROR, is_moving, sine_and_cosine, wrapped
 from sim_training.symmetry import ANGULAR, Mirror, Reflection, joined, signed, swapped_halves
 
-_RECENTLY, _LATELY = 0.6, 2.0  # s
+_FRAME_MEAN_TIME, _IMU_MEAN_TIME = 0.6, 2.0  # s
 _JOINT_SCALE, _TEMPO_SCALE = 2.0, 0.3
 _FAINT = 1e-9
 """`propose` needs the direction, but a network that could see it would learn two skills."""
@@ -39,7 +40,8 @@ class SteeredGaitSettings(Settings):
 class SteeredGait(Gait):
     """Told to go backward, it shows the network the robot end for end, so that one skill serves both ways.
 
-    At zero command it holds its legs where they are.
+    At zero command it holds its legs where they are. A frame is one tick's attitude, gyro and last targets.
+    Its memory: the earlier frames, their mean, the mean attitude and shaking, and the share of the cycle.
     """
 
     inputs = ("attitude", "gyro", "command")
@@ -56,9 +58,10 @@ class SteeredGait(Gait):
         # The factors bring each reading's usual size near 1.
         self.keep(scale=[4.0, 4.0, 3.0, 0.5, 0.5, 0.5] + [_JOINT_SCALE] * self.joints)
         self.keep(command_scale=[4.0, 5.0, 1.5])
-        times = [_RECENTLY] * self._frame_size + [_LATELY] * 6
+        times = [_FRAME_MEAN_TIME] * self._frame_size + [_IMU_MEAN_TIME] * 6
         self.keep(forgetting=1 / (np.array(times) * settings.rate_hz))
 
+        # End for end, the front and rear legs change places and the coxas swing the other way.
         legs = torch.arange(self.joints).view(2, -1, 3).flip(1).flatten()
         joints = Mirror(legs, torch.tensor([-1.0, 1, 1]).repeat(len(robot.legs)))
         turned = self._mirrors(signed([1, -1, -1]), joints, clock=signed([1, 1]), command=signed([-1, 1, -1]))
@@ -66,7 +69,7 @@ class SteeredGait(Gait):
 
     def mirrors(self) -> tuple[Mirror, Mirror]:
         joints = swapped_halves(self.joints)
-        return self._mirrors(ANGULAR, joints, clock=signed([-1, -1]), command=signed([1, -1, -1]))
+        return self._mirrors(ANGULAR, joints, CLOCK_MIRROR, COMMAND_MIRROR)
 
     def _mirrors(
         self, angular: Mirror, joints: Mirror, clock: Mirror, command: Mirror
@@ -75,11 +78,10 @@ class SteeredGait(Gait):
         return joined(*frames, angular, *[same] * 3, clock, command, same), joined(joints, same)
 
     def clock(self, memory: Tensor) -> Tensor:
-        angle = 2 * torch.pi * memory[:, -1:]
-        return torch.cat([angle.sin(), angle.cos()], dim=1)
+        return sine_and_cosine(2 * torch.pi * memory[:, -1:])
 
     def features(self, sensors: Sensors, last_offset: Tensor, memory: Tensor) -> Tensor:
-        """Ticks, newest first; their mean; the mean attitude and shaking; clock; command; direction."""
+        """Frames, newest first; their mean; the mean attitude and shaking; clock; command; direction."""
         frame = torch.cat([sensors["attitude"], sensors["gyro"], last_offset], dim=1) * self.scale
         command = sensors["command"] * self.command_scale
         backward = (command[:, :1] < 0) * _FAINT
@@ -91,7 +93,7 @@ class SteeredGait(Gait):
         settings, size, backward = self._settings, self._frame_size, features[:, -1:]
         features = self._turned(self.turned_features, features, backward)
         action = self._turned(self.turned_action, action, backward)
-        frame, moving = features[:, :size], features[:, -4:-1].abs().sum(1, keepdim=True).sign()
+        frame, moving = features[:, :size], is_moving(features[:, -4:-1])
 
         last, before = frame[:, 6:] / _JOINT_SCALE, memory[:, 6:size] / _JOINT_SCALE
         pull = (settings.action_scale * action[:, :-1] - last) * settings.pull
@@ -101,7 +103,7 @@ class SteeredGait(Gait):
         means, newest = memory[:, kept:-1], torch.cat([frame, frame[:, :3], frame[:, 3:6].abs() * 2], dim=1)
         tempo = (1 + _TEMPO_SCALE * action[:, -1:]).clamp(0, 2)
         cycle = memory[:, -1:] + tempo * (settings.clock_hz / self.rate_hz)
-        remembered = features[:, :kept], means + (newest - means) * self.forgetting, cycle - cycle.floor()
+        remembered = features[:, :kept], means + (newest - means) * self.forgetting, wrapped(cycle)
         return self.start_pose + offset, torch.cat(remembered, dim=1)
 
     def _turned(self, reflection: Reflection, values: Tensor, backward: Tensor) -> Tensor:

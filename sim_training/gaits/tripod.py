@@ -10,17 +10,12 @@ from hal import kinematics
 from hal.description import Robot
 from hal.settings import Settings
 from policies.metadata import CommandLimits
+from sim_training.gaits.feet import command_to_ground, tripods
 from sim_training.gaits.gait import Gait, Sensors
+from sim_training.gaits.parts import WithConstants, lowest_and_highest, wrapped
 
 _LIMITS = CommandLimits(vx=(-0.15, 0.15), vy=(-0.1, 0.1), yaw_rate=(-0.5, 0.5))
 _FULL_LIFT_SPEED = 0.02  # m/s of foot speed; slower than this the feet lift less, and at rest not at all
-
-
-def tripods(robot: Robot) -> np.ndarray:
-    """Which of the two tripods, 0 or 1, each leg is in."""
-    hips = np.array([leg[0].origin for leg in robot.legs])
-    rank_from_front = np.unique(-hips[:, 0].round(3), return_inverse=True)[1]
-    return (rank_from_front + (hips[:, 1] < 0)) % 2
 
 
 class TripodSettings(Settings):
@@ -56,7 +51,7 @@ class TripodGait(Gait):
         super().__init__(robot, settings.rate_hz, robot.pose("stand"), _LIMITS)
         points = kinematics.leg_points(robot, robot.pose("stand"))
         rest, legs, tick = points[:, 3], len(robot.legs), 1 / settings.rate_hz
-        lowest, highest = np.array([span for _, span in _LIMITS]).T
+        lowest, highest = lowest_and_highest(_LIMITS)
         # Feet are flat vectors: x, y and z of one leg after another.
         is_height = np.tile([0.0, 0.0, 1.0], legs)
         self.keep(
@@ -74,12 +69,10 @@ class TripodGait(Gait):
             np.vstack([np.diag([1, *[1 - uptake] * 3]), uptake * np.eye(4)[1:]]),
             [tick / settings.period, 0, 0, 0],
         )
-        ground = np.zeros((4, legs, 3))  # From the memory to the ground's speed under each foot.
-        ground[1, :, 0] = ground[2, :, 1] = 1
-        ground[3, :, 0], ground[3, :, 1] = -rest[:, 1], rest[:, 0]
-        self._ground = _Affine(ground.reshape(4, -1))
+        to_ground = command_to_ground(rest).swapaxes(1, 2).reshape(3, -1)
+        self._ground = _Affine(np.vstack([np.zeros(3 * legs), to_ground]))
         self._sum = _Affine(np.ones((3, 3)))
-        self._briskness = _Affine(np.kron(np.eye(legs), np.ones((3, 1))) / _FULL_LIFT_SPEED)
+        self._activity = _Affine(np.kron(np.eye(legs), np.ones((3, 1))) / _FULL_LIFT_SPEED)
         self._amplitude = _Affine(
             np.vstack([np.eye(3 * legs) * settings.period / 4, is_height * settings.lift])
         )
@@ -97,16 +90,14 @@ class TripodGait(Gait):
         memory = self._advance(torch.cat([memory, features], dim=1))
         memory = memory - memory.floor() * self.is_phase
         ground = self._ground(memory)
-        activity = self._briskness(ground.abs()).amax(1, keepdim=True).clamp(max=1)
+        activity = self._activity(ground.abs()).amax(1, keepdim=True).clamp(max=1)
 
         # A foot swings forward and over for half of its cycle, then goes back at an even speed.
-        cycle = self._cycle(memory)
-        cycle = cycle - cycle.floor()
+        cycle = wrapped(self._cycle(memory))
         swing = (2 * torch.pi * cycle + self.swing_lead).sin()
         stroke = torch.where(cycle < 0.5, swing, self.stance_start + self.stance_slope * cycle)
-        return self.joint_angles(
-            self.rest + stroke * self._amplitude(torch.cat([ground, activity], 1))
-        ), memory
+        feet = self.rest + stroke * self._amplitude(torch.cat([ground, activity], 1))
+        return self.joint_angles(feet), memory
 
     def joint_angles(self, feet: Tensor) -> Tensor:
         """Inverse kinematics, from foot centres in the body frame: (robots, legs, 3), or flat."""
@@ -147,7 +138,7 @@ class _InverseKinematics(nn.Module):
         return self._joints(torch.cat([halves, torch.cat([at_hip, bend], dim=1).clamp(-1, 1).acos()], dim=1))
 
 
-class _Affine(nn.Module):
+class _Affine(WithConstants):
     """`x @ weight + bias` for constants, as one operation."""
 
     weight: Tensor
@@ -155,8 +146,7 @@ class _Affine(nn.Module):
 
     def __init__(self, weight: np.ndarray, bias: ArrayLike = 0.0) -> None:
         super().__init__()
-        self.register_buffer("weight", torch.tensor(weight, dtype=torch.float32))
-        self.register_buffer("bias", torch.tensor(np.full(weight.shape[1], bias), dtype=torch.float32))
+        self.keep(weight=weight, bias=np.full(weight.shape[1], bias))
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.addmm(self.bias, x, self.weight)

@@ -9,7 +9,8 @@ from pydantic import model_validator
 
 from hal import kinematics
 from hal.description import Description, Robot, build_robot, load_robot
-from sim_training.gaits.stepping import SteppingGait, SteppingSettings, alternate_legs, opposite_legs
+from sim_training.gaits.feet import alternate_legs, opposite_legs
+from sim_training.gaits.stepping import SteppingGait, SteppingSettings
 from sim_training.learners.ppo import PpoSettings, WalkingPpo
 from sim_training.physics.engine import GRAVITY
 from sim_training.tasks.commands import CommandSettings

@@ -9,10 +9,11 @@ import torch
 from hal import kinematics
 from hal.description import load_robot
 from sim_training.gaits.command_free import CommandFreeGait, CommandFreeSettings
+from sim_training.gaits.feet import tripods
 from sim_training.gaits.generator import GeneratorSettings, TrajectoryGenerator
 from sim_training.gaits.pmtg import PmtgGait, PmtgGaitSettings
 from sim_training.gaits.steered import SteeredGait, SteeredGaitSettings
-from sim_training.gaits.tripod import TripodGait, TripodSettings, tripods
+from sim_training.gaits.tripod import TripodGait, TripodSettings
 from sim_training.tasks.catalogue import TASKS
 
 ROBOT = load_robot("spiderpi")

@@ -13,8 +13,8 @@ from hal.errors import SkitterError
 from hal.settings import override
 from policies.metadata import Command
 from policies.policy import Policy, load_policy
-from sim_training.gaits.stepping import SteppingGait, alternate_legs
-from sim_training.gaits.tripod import tripods
+from sim_training.gaits.feet import alternate_legs
+from sim_training.gaits.stepping import SteppingGait
 from sim_training.run import Budget, Run
 from sim_training.tasks.walk import WALK, walk_task
 from tests.urdf_files import dog, imported
@@ -70,7 +70,7 @@ def test_four_legs_trot_and_six_make_tripods():
     spider = load_robot("spiderpi")
     four, six = (alternate_legs(kinematics.leg_points(r, r.pose("stand"))[:, 3]) for r in (PUPPER, spider))
     assert four[0] == four[3] != four[1] == four[2]
-    assert len(set(six ^ tripods(spider))) == 1
+    assert six[0] == six[2] == six[4] != six[1] == six[3] == six[5]
 
 
 def test_at_zero_command_no_action_moves_a_foot():
