@@ -29,6 +29,7 @@ class Elu(nn.ELU):
     """Torch's own calls `expm1`, which on a CPU costs as much as the layer's matrix product."""
 
     def forward(self, values: Tensor) -> Tensor:
+        # Export traces a batch of one, and a policy file should hold one Elu operation, not four others.
         return super().forward(values) if values.is_cuda or len(values) == 1 else _Elu.apply(values)
 
 
