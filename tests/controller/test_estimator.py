@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,13 +7,23 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from controller.estimator import AttitudeEstimator
+from policies.policy import load_policy
+from tools.evaluation import trial
+from tools.evaluation.courses import find_course
 
 UP = np.array([0, 0, 9.81])
 
 
+def tilt_rms_degrees(attitudes, true_quaternions):
+    estimated = Rotation.from_euler("xyz", attitudes).inv().apply([0, 0, 1])
+    true = Rotation.from_quat(true_quaternions[:, [1, 2, 3, 0]]).inv().apply([0, 0, 1])
+    errors = np.degrees(np.arccos((estimated * true).sum(axis=1).clip(-1, 1)))
+    return float(np.sqrt(np.mean(errors**2)))
+
+
 @pytest.mark.parametrize("bias", [0, 15])
 @pytest.mark.parametrize("name", ["broad_05_slow_rotation", "broad_11_slow_translation", "broad_25_tapping"])
-def test_tilt_on_real_recordings_is_within_0_6_degrees(name, bias, record_property):
+def test_tilt_on_real_recordings_is_within_0_6_degrees(name, bias):
     """Trials of BROAD (Laidig et al., 2021), whose ground truth is optical."""
     if "SKITTER_TEST_DATA" not in os.environ:
         pytest.skip("SKITTER_TEST_DATA is not set")
@@ -21,11 +32,34 @@ def test_tilt_on_real_recordings_is_within_0_6_degrees(name, bias, record_proper
     samples = zip(data["gyro"] + np.radians([bias, -bias, bias]), data["accel"], strict=True)
     attitudes = np.array([estimator.update(gyro, accel) for gyro, accel in samples])
     scored = data["movement"] & np.isfinite(data["quat"]).all(axis=1)
-    estimated = Rotation.from_euler("xyz", attitudes[scored]).inv().apply([0, 0, 1])
-    true = Rotation.from_quat(data["quat"][scored][:, [1, 2, 3, 0]]).inv().apply([0, 0, 1])
-    errors = np.degrees(np.arccos((estimated * true).sum(axis=1).clip(-1, 1)))
-    record_property("tilt_rms_degrees", rms := float(np.sqrt(np.mean(errors**2))))
+    rms = tilt_rms_degrees(attitudes[scored], data["quat"][scored])
+    print(f"\n{name}, bias {bias}: {rms:.2f} degrees")
     assert rms < 0.6
+
+
+@pytest.mark.parametrize(
+    ("board", "policy", "course", "most"),
+    [("pi4", "joists", "joists-2x4", 5), ("pi5", "joists", "joists-2x4", 12), ("esp32", "trot", "flat", 12)],
+)
+def test_tilt_on_simulated_walks(board, policy, course, most, monkeypatch):
+    """With SKITTER_TEST_TRIALS, whole trials."""
+    trials, orientations = int(os.environ.get("SKITTER_TEST_TRIALS", 0)), []
+
+    class Watched(trial._TracedBody):
+        def step(self):
+            super().step()
+            orientations.append(self.table.orientation[0].copy())
+
+    monkeypatch.setattr(trial, "_TracedBody", Watched)
+    policy, course, errors = load_policy(policy), find_course(course), []
+    course = course if trials else replace(course, seconds=2)
+    for number in range(trials or 1):
+        orientations.clear()
+        walk = trial.run_trial(policy, trial.Conditions(course, policy.top_command, board=board), 0, number)
+        true = np.array([orientations[round(tick.time / walk.step_time) - 1] for tick in walk.ticks])
+        errors.append(tilt_rms_degrees([tick.attitude for tick in walk.ticks], true))
+    print(f"\n{board}: {min(errors):.1f} to {max(errors):.1f} degrees")
+    assert max(errors) < most
 
 
 def test_angles_are_zyx_with_the_right_signs():

@@ -27,25 +27,36 @@ from tools.rig.stand import StandBody
 from tools.simulation import PhysicsBody
 
 REAL_LOGS = Path(os.environ.get("SKITTER_TEST_DATA", "/nonexistent")) / "servo"
+SEEDS = range(int(os.environ.get("SKITTER_TEST_SEEDS", 0)))
 
 
 def servos_of(robot, **figures):
     return robot.settings.servo.model_copy(update={name: (value, value) for name, value in figures.items()})
 
 
-def on_a_pedestal(robot, servos):
+def on_a_pedestal(robot, servos, seed=0):
     """MuJoCo has our servo's whole law, and PyBullet neither rotor inertia nor friction."""
     pedestal = Trunk(Inertia(50, np.zeros(3), 5 * np.eye(3)), np.array([0.5, 0.5, 1]))
-    return PhysicsBody(replace(robot, trunk=pedestal), "mujoco", servos=servos)
+    return PhysicsBody(replace(robot, trunk=pedestal), "mujoco", seed=seed, servos=servos)
 
 
-def bench_log(board, body, legs):
-    bench, emulation = on_bench(board, body=body)
+def bench_log(board, body, legs, seed=0):
+    bench, emulation = on_bench(board, body=body, seed=seed)
     emulation.wire.loss = 0.01 * (legs > 1)
     with bench.released_afterwards():
         log = record(bench, legs)
     assert bench.owner.heard_when_asked == 0 and not any(emulation.servos.holding)
     return log
+
+
+def errors_of_fit(board, body, legs, seed=0):
+    """Of each figure that the fit tells, as a share of the body's true one."""
+    spans = fitted_spans(fit_servo(bench_log(board, body, legs, seed)), body.robot)
+    return {
+        name: sum(spans[name]) / 2 / float(getattr(body.table, name)[0]) - 1
+        for name in ("delay", "speed_share", "gain", "rotor_inertia")
+        if name in spans
+    }
 
 
 def servo_file(tmp_path, spans, robot="spiderpi"):
@@ -77,10 +88,22 @@ def test_it_recovers_a_servo_that_is_over_a_tick_late(fitted):
 def test_it_recovers_delay_and_top_speed_on_the_stand(board, delay, share):
     robot = robot_of(board)
     body = StandBody(robot, 1, servos_of(robot, delay=delay, speed_share=share))
-    spans = fitted_spans(fit_servo(bench_log(board, body, legs=1)), robot)
-    assert [sum(spans[name]) / 2 for name in ("delay", "speed_share")] == pytest.approx(
-        [delay, share], rel=0.15
-    )
+    errors = errors_of_fit(board, body, legs=1)
+    assert abs(errors["delay"]) < 0.15 and abs(errors["speed_share"]) < 0.15
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("board", ["pi4", "pi5", "esp32"])
+@pytest.mark.parametrize("engine", ["pybullet", "mujoco"])
+def test_it_recovers_a_random_servo(engine, board, seed):
+    """Whole runs are slow, so it takes SKITTER_TEST_SEEDS."""
+    robot = robot_of(board)
+    spans = robot.settings.servo.model_copy(update={"delay": (0.01, 0.05), "speed_share": (0.45, 1.1)})
+    body = StandBody(robot, seed, spans) if engine == "pybullet" else on_a_pedestal(robot, spans, seed)
+    errors, delay = errors_of_fit(board, body, len(robot.legs), seed), body.table.delay[0]
+    shares = ", ".join(f"{name} {error:+.0%}" for name, error in errors.items())
+    print(f"\n{engine} {board}: {shares}; the delay is off by {1000 * delay * errors['delay']:+.1f} ms")
+    assert abs(delay * errors["delay"]) < 0.005 and abs(errors["speed_share"]) < 0.15
 
 
 def test_a_slow_joint_is_named_and_not_left_out(fitted):

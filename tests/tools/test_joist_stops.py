@@ -28,11 +28,18 @@ class StrainedBody(PhysicsBody):
         super().__init__(POLICY.robot, engine, "joists-2x4", seed)
         self._stall_torque = np.array([link.stall_torque for link in self.robot.links])
         self._spells = np.zeros(len(self.robot.links))
-        self.longest_spell = 0.0
+        self.longest_spell = self._powered_height = 0.0
+
+    @property
+    def drop(self):
+        """How far the body has sunk since its servos went limp."""
+        return self._powered_height - self.table.position[0, 2]
 
     def step(self):
         super().step()
         table = self.table
+        if table.powered[0].any():
+            self._powered_height = table.position[0, 2]
         # PyBullet's motors give full torque at no error. A servo gives only what its error calls for.
         drive = table.gain[0] * np.abs(table.set_point[0] - table.angle[0]) * table.powered[0]
         most = drive / (self._stall_torque * table.torque_share[0] * table.supply[0])
@@ -78,6 +85,7 @@ async def test_it_stops_sits_rises_and_walks_on(engine, point):
             controller.sit()
             await reach(State.LIMP)
             await wait(1)
+            print(f"\n{engine}: the limp body sank {1000 * body.drop:z.0f} mm")
             controller.stand()
             await reach(State.STANDING)
             await wait(3)
