@@ -22,8 +22,8 @@ def flat(module):
 
 
 def take_part(team, home):
-    def start(name, task="joists", **choices):
-        return Run(home / name, task, assignments=SMALL, team=team, **choices)
+    def start(name, task="joists", *settings, **choices):
+        return Run(home / name, task, assignments=[*SMALL, *settings], team=team, **choices)
 
     def train(run, budget):
         train_with_progress(run, budget)
@@ -50,7 +50,9 @@ def take_part(team, home):
     learner = train(start("two phases", "pf-rt-b"), Budget(steps=4 * UPDATE)).learner
     seen["student"], seen["teacher"] = flat(learner._student), flat(learner._phase_one.actor)
 
-    seen["by soap"] = flat(train(start("soap", "attic"), Budget(steps=2 * UPDATE)).learner.actor)
+    seen["by soap"] = flat(
+        train(start("soap", "joists", "ppo.optimiser=soap"), Budget(steps=2 * UPDATE)).learner.actor
+    )
 
     try:
         start("quarrel", seed=team.rank)

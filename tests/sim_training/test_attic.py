@@ -6,7 +6,9 @@ import torch
 
 from hal import kinematics
 from hal.description import load_robot
+from hal.documents import read_toml
 from hal.settings import override
+from policies.policy import SHIPPED_FOLDER
 from sim_training.gaits.steered import SteeredGait, SteeredGaitSettings
 from sim_training.physics import ENGINE_NAMES, make_engine
 from sim_training.tasks.catalogue import TASKS
@@ -53,7 +55,8 @@ def test_targets_follow_the_filter_by_hand_and_hold_at_zero_command():
 
 
 def test_training_meets_every_kind_of_command_and_ground():
-    env = override(FEW, ["env.robots=1024"]).make_learner("lanes", 0).env
+    tuned = FEW.changed(read_toml(SHIPPED_FOLDER / "spiderpi/attic-tuning.toml"))
+    env = tuned.with_robots(1024).make_learner("lanes", 0).env
     env.curriculum.level[:] = 1
     env.restart()
     command, table = env.commander.command.numpy(), env.engine.table

@@ -29,7 +29,7 @@ def mirrored(name, value):
 @pytest.mark.parametrize("task", ["joists", "attic", "pmtg", "pf-rt-p", "wp-ft-b"])
 def test_after_learning_mirrored_sensors_give_mirrored_targets(task):
     torch.manual_seed(0)
-    made = learner(task)
+    made = learner(task, f"ppo.optimiser={'soap' if task == 'attic' else 'adam'}")
     made.update(0)
     ppo = getattr(made, "_phase_one", made)
     gait, network = ppo.env.gait, network_of(ppo.actor)

@@ -55,8 +55,9 @@ def test_the_same_seed_gives_the_same_run_and_another_seed_another(tmp_path):
     [("joists", 3), ("attic", 3), ("pmtg", 3), ("wp-rt-b", 3), ("pf-ft-b", 7), ("pf-rt-p", 3)],
 )
 def test_a_resumed_run_ends_exactly_as_an_unbroken_one(tmp_path, task, stop_after):
-    unbroken = whole_state(train(tmp_path / "unbroken", task, 8, seed=3)[0])
-    stopped, _ = train(tmp_path / "broken", task, 8, stop_after, seed=3)
+    settings = TINY + ["ppo.optimiser=soap"] * (task == "attic")
+    unbroken = whole_state(train(tmp_path / "unbroken", task, 8, settings=settings, seed=3)[0])
+    stopped, _ = train(tmp_path / "broken", task, 8, stop_after, settings, seed=3)
     resumed, figures = train(tmp_path / "broken", task, 8, settings=[])
     assert stopped.steps == stop_after * UPDATE
     assert len(figures) == 8 - stop_after
