@@ -1,5 +1,6 @@
 """Start a run from an exported policy. Its file alone gives the actor's weights and its settings."""
 
+import operator
 from typing import Any, Protocol, runtime_checkable
 
 import onnx
@@ -15,7 +16,7 @@ from policies.policy import CHECK_TOLERANCE, Policy
 from sim_training.checkpoint import upgraded
 from sim_training.export import WholePolicy
 from sim_training.gaits.gait import Gait
-from sim_training.networks import Network
+from sim_training.networks import Network, widen
 from sim_training.tasks.task import Task
 
 _ACTOR_SHAPE = ("actor_layers", "lstm_size", "activation")
@@ -38,7 +39,8 @@ class Donor:
         self.policy = policy
         self._training = policy.metadata.training
         self._settings: dict[str, Any] = upgraded(self._training.get("settings") or {})
-        self._proven = False
+        self._proven: Network | None = None
+        """The first network that was given its weights, and acted as it does."""
         if not self._settings:
             raise self._error("it does not say how it was trained; give one that skitter train wrote")
 
@@ -83,17 +85,19 @@ class Donor:
             raise self._error("this task trains no policy's network, so it has nothing to fine-tune")
         for name, part in self._unchanged:
             for key in _ACTOR_SHAPE:
-                if hasattr(part, key) and getattr(part, key) != getattr(getattr(task, name), key, None):
-                    raise self._error(f"its weights need {name}.{key} to stay {getattr(part, key)}")
+                if hasattr(part, key) and not _fits(name, key, part, getattr(task, name)):
+                    wider = ", or to be wider" * _may_widen(name, key, part)
+                    raise self._error(f"its weights need {name}.{key} to stay {getattr(part, key)}{wider}")
         fewest = getattr(getattr(self._unchanged, "ars", None), "candidates", _PROVING_ROBOTS)
         trial: Any = self._unchanged.with_robots(fewest).make_learner(engine, 0)
         trial.start_from(self)
-        self._proven = True
         learner.start_from(self)
 
     @torch.no_grad()
     def load(self, gait: Gait, network: Network) -> None:
         """Give `network` its weights. The first time, gait and network must then act as the policy does."""
+        if self._proven and _differ_only_inside(network, self._proven):
+            return widen(self._proven, network)
         if not self._proven and gait.robot.name != self.policy.robot.name:
             raise self._error(f"it is for {self.policy.robot.name}, and this task for {gait.robot.name}")
         graph = onnx.load_from_string(self.policy.content).graph
@@ -121,6 +125,7 @@ class Donor:
             raise self._foreign()
         if not self._proven and not self._acts_alike(WholePolicy(gait, network)):
             raise self._foreign()
+        self._proven = self._proven or network
 
     def _acts_alike(self, whole: WholePolicy) -> bool:
         """A gait may read more than the policy does: zeros stand in for that."""
@@ -143,6 +148,23 @@ class Donor:
 
     def _error(self, cause: str) -> SkitterError:
         return SkitterError(f"--from {self.policy.path}: {cause}")
+
+
+def _differ_only_inside(*networks: Network) -> bool:
+    """In the width of hidden layers, and not in what goes in or comes out."""
+    one, other = ([parameter.shape for parameter in network.parameters()] for network in networks)
+    return one != other and (one[0][1:], one[-1]) == (other[0][1:], other[-1])
+
+
+def _may_widen(section: str, key: str, settings: Any) -> bool:
+    return (section, key) == ("ppo", "actor_layers") and not settings.lstm_size
+
+
+def _fits(section: str, key: str, old_settings: Any, new_settings: Any) -> bool:
+    old, new = getattr(old_settings, key), getattr(new_settings, key, None)
+    if _may_widen(section, key, old_settings) and new and len(old) == len(new):
+        return all(map(operator.le, old, new))
+    return bool(old == new)
 
 
 def _divisor_after(graph: onnx.GraphProto, mean: str) -> str:

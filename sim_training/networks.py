@@ -42,3 +42,17 @@ class LstmNetwork(Network):
     def forward(self, features: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         hidden, cell = self.cell(features, memory.chunk(2, dim=1))
         return self.layers(hidden), torch.cat([hidden, cell], dim=1)
+
+
+@torch.no_grad()
+def widen(narrow: Network, wide: Network) -> None:
+    """Make a fresh network with wider hidden layers act as `narrow` does. Nothing reads its new units yet."""
+    columns: Tensor | None = None
+    for old, new in zip(narrow.modules(), wide.modules(), strict=True):
+        if isinstance(old, nn.Linear) and isinstance(new, nn.Linear):
+            # Half of the new units follow each half of the old, as a symmetric network pairs its halves.
+            rows = torch.arange(old.out_features)
+            rows[old.out_features // 2 :] += (new.out_features - old.out_features) // 2
+            columns = torch.arange(old.in_features) if columns is None else columns
+            new.weight[rows] = 0
+            new.weight[rows[:, None], columns], new.bias[rows], columns = old.weight, old.bias, rows

@@ -153,6 +153,19 @@ def test_fine_tuning_starts_as_the_shipped_file_acts(task, name, parts):
         assert ours[0].tolist() == pytest.approx(targets, abs=1e-4)
 
 
+def test_a_widened_actor_starts_as_the_narrow_one_acts_and_is_still_symmetric():
+    narrow, wide = (
+        tuning("joists", "joists", *TINY, *more).learner for more in ([], ["ppo.actor_layers=[96, 80]"])
+    )
+    features = torch.randn(8, narrow.actor.mlp[0].in_features)
+    torch.testing.assert_close(wide.actor.mlp(features), narrow.actor.mlp(features))
+    inside = torch.nn.Sequential(*list(wide.actor.mlp)[:-1])
+    hidden = inside(features)
+    assert hidden.shape == (8, 80) and hidden.std(0).min() > 0
+    mirrored = inside(wide.env.mirrors()[0].reflect(features))
+    torch.testing.assert_close(mirrored, hidden.roll(40, 1), atol=1e-4, rtol=0)
+
+
 def test_a_payload_may_move_the_stance_of_a_policy_that_is_fine_tuned():
     run = tuning("walk", "walk", *TINY, "env.payload.mass=0.1", "env.payload.position=[0.05, 0, 0]")
     assert np.abs(run.learner.env.gait.start_pose.numpy() - load_policy("walk").start_pose).max() > 0.01
@@ -190,7 +203,9 @@ def test_the_actor_waits_for_its_critic_and_the_wait_survives_a_stop():
         (("tripod", "tripod"), "nothing to fine-tune"),
         (("attic", "pmtg", *TINY), "trained by pmtg"),
         (("joists", "sac-fast", *TINY), "trained by gmbc-sac-fast"),
-        (("joists", "joists", *TINY, "ppo.actor_layers=[128, 64]"), "ppo.actor_layers to stay"),
+        (("joists", "joists", *TINY, "ppo.actor_layers=[128, 32]"), "ppo.actor_layers to stay .*wider"),
+        (("joists", "joists", *TINY, "ppo.actor_layers=[64, 64, 64]"), "ppo.actor_layers to stay"),
+        (("joists", "joists", *TINY, "ppo.actor_layers=[96, 96]", "gait.history=3"), "does not fit"),
         (("joists", "joists", *TINY, "ppo.activation=relu"), "ppo.activation to stay"),
         (("wp-ft-b", "pmtg", *TINY), "trained by pmtg"),
         (("joists", "other.onnx"), "does not say how it was trained"),
