@@ -23,6 +23,8 @@ IDLER = Inertia(1e-4, np.zeros(3), 2e-5 * np.eye(3))
 _GRIP = {"lateralFriction": 1, "frictionAnchor": 1}
 _SOLVER_PASSES, _LINKAGE_SOLVER_PASSES = 100, 400
 """With fewer, a standing robot's joints wander, and a linkage's trot comes out up to a fifth short."""
+_ROTOR_SHARE = 0.05
+"""Of the least rotor inertia, added to a shank's own. Under a lighter shank, cone friction never settles."""
 
 
 def xyzw(rotation: np.ndarray) -> np.ndarray:
@@ -49,10 +51,15 @@ def add_height_field(heights: np.ndarray, world: dict[str, int]) -> int:
     return int(body)
 
 
+def _heavier(link: Link, tensor: np.ndarray) -> Link:
+    return replace(link, inertia=replace(link.inertia, tensor=link.inertia.tensor + tensor))
+
+
 def parts_of(robot: Robot) -> list[Link]:
     """The links as PyBullet gets them."""
     if not robot.settings.linkage:
-        return list(robot.links)
+        rotor = _ROTOR_SHARE * robot.settings.servo.rotor_inertia[0] * np.eye(3)
+        return [part for hip, thigh, shank in robot.legs for part in (hip, thigh, _heavier(shank, rotor))]
     lower, upper = robot.settings.linkage
     parts: list[Link] = []
     for hip, thigh, shank in robot.legs:

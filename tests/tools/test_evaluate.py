@@ -128,3 +128,12 @@ def test_a_stop_by_the_watchdog_is_a_fall(tmp_path):
 def test_a_bad_course_is_refused(arguments, cause):
     with pytest.raises(SkitterError, match=cause):
         find_course(*arguments)
+
+
+@pytest.mark.parametrize("number", [4, 11])
+def test_a_corner_leg_stands_quietly_on_a_grippy_floor_in_pybullet(number):
+    """With friction near 1, these trials leave a foot at the edge of its friction cone as the robot rises."""
+    standing = Conditions(replace(find_course("flat"), seconds=2), Command(), "pybullet")
+    trace = run_trial(load_policy("attic"), standing, 0, number).trace
+    assert trace.friction[0] > 0.95
+    assert np.abs(trace.angle - trace.goal).max() < 0.05 and trace.speed.std() < 0.1
