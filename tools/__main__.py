@@ -1,6 +1,7 @@
 """The `skitter` command's entry point."""
 
 import signal
+import sys
 
 
 def main() -> None:
@@ -8,8 +9,11 @@ def main() -> None:
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     from tools import cli
 
-    signal.signal(signal.SIGINT, handler)
-    cli.main()
+    try:
+        signal.signal(signal.SIGINT, handler)
+        cli.main()
+    except KeyboardInterrupt:  # While typer builds the commands, before it answers this itself.
+        sys.exit(130)
 
 
 if __name__ == "__main__":

@@ -74,8 +74,6 @@ app.add_typer(bench.app, name="bench")
 def main() -> None:
     try:
         app()
-    except KeyboardInterrupt:  # While typer builds the commands, before it answers this itself.
-        sys.exit(130)
     except SkitterError as error:
         sys.exit(f"skitter: {error}")
     except OSError as error:
