@@ -16,7 +16,7 @@ _2X4, _2X6, _2X8 = 0.089, 0.140, 0.184
 
 class Attic(Task):
     gait: SteeredGaitSettings = SteeredGaitSettings()
-    simulated_robot = _ROBOT.name
+    robot_name = _ROBOT.name
     env: WalkingSettings
     ppo: PpoSettings
 

@@ -52,7 +52,7 @@ class CommandFree(Task):
     gait: CommandFreeSettings
     privileged: bool = True
     """Whether the policy that PPO trains sees joint angles and yaw."""
-    simulated_robot = _ROBOT.name
+    robot_name = _ROBOT.name
     env: WalkingSettings
     ppo: PpoSettings
     student: StudentSettings | None

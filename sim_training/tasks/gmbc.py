@@ -50,7 +50,7 @@ REWARDS = {"stable": per_second(500, 2, 0.03), "fast": per_second(625, 0.5, 0.09
 class Trot(Task):
     """The open-loop gait. Nothing is learned: training it only writes the policy file."""
 
-    simulated_robot = _ROBOT.name
+    robot_name = _ROBOT.name
     gait: BezierSettings = BezierSettings(shape=_FIRST_WALK, pace=0.15)
 
     def make_learner(self, engine: str, seed: int) -> Scripted:
@@ -60,7 +60,7 @@ class Trot(Task):
 class GmbcTask(Task):
     course: str | None = "rough"
     gait: BezierSettings = BezierSettings()
-    simulated_robot = _ROBOT.name
+    robot_name = _ROBOT.name
     env: WalkingSettings
 
     def make_env(self, engine: str, seed: int, modulated: bool = True) -> WalkingEnv:

@@ -14,7 +14,7 @@ _ROBOT = load_robot("spiderpi")
 
 class Pmtg(Task):
     gait: PmtgGaitSettings = PmtgGaitSettings()
-    simulated_robot = _ROBOT.name
+    robot_name = _ROBOT.name
     env: WalkingSettings
     ppo: PpoSettings
 

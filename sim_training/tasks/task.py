@@ -16,7 +16,7 @@ from sim_training.tasks.environment import Environment
 class Task(Settings, ABC):
     """A task is its settings."""
 
-    simulated_robot: ClassVar[str | None] = None
+    robot_name: ClassVar[str | None] = None
     """The robot that its policy is for. `env.world`, if the task has it, describes that robot's worlds."""
     course: str | None
     """Where its policy is scored; none if it makes no policy for a robot."""
@@ -25,7 +25,7 @@ class Task(Settings, ABC):
 
     def for_robot(self, robot: Robot) -> "Task":
         """The task as it is for `--robot`."""
-        if robot.name != self.simulated_robot:
+        if robot.name != self.robot_name:
             raise SkitterError(f"this task cannot be given the robot {robot.name}; walk takes any robot")
         return self
 

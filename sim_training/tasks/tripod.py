@@ -10,7 +10,7 @@ _ROBOT = load_robot("spiderpi")
 
 
 class Tripod(Task):
-    simulated_robot = _ROBOT.name
+    robot_name = _ROBOT.name
     gait: TripodSettings = TripodSettings()
 
     def make_learner(self, engine: str, seed: int) -> Learner:

@@ -28,7 +28,7 @@ class Walk(Task):
     """A shipped robot's name, or that of the user's own and a digest of `description`."""
     description: Description | None = None
     gait: SteppingSettings
-    simulated_robot = _MINI_PUPPER.name
+    robot_name = _MINI_PUPPER.name
     env: WalkingSettings
     ppo: PpoSettings
 

@@ -72,7 +72,7 @@ def as_assignments(path: Path, task_name: str, chosen: str | None = None) -> lis
     from sim_training.tasks.catalogue import find_task
 
     task = find_task(task_name)
-    if not (robot := task.simulated_robot) or not hasattr(task, "env"):
+    if not (robot := task.robot_name) or not hasattr(task, "env"):
         raise SkitterError(f"{task_name} is not trained on a simulated robot, so it takes no --servos")
     spans = read_servo_file(path, load_robot(chosen or robot).name).servo
     return [f"env.world.servo.{name}={list(span)}" for name, span in spans.items()]

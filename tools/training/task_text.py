@@ -19,7 +19,7 @@ def task_list() -> str:
     rows = [("Task", "Robot", "Course", "Steps", "")]
     for name, task in TASKS.items():
         about = about_task(name)
-        rows.append((name, task.simulated_robot or "-", task.course or "-", f"{task.default_steps:,}", about))
+        rows.append((name, task.robot_name or "-", task.course or "-", f"{task.default_steps:,}", about))
     width = max(len(name) for name in TASKS) + 2
     return "\n".join(
         f"{name:<{width}}{robot:<13}{course:<12}{steps:>11}  {_first_line(about)}".rstrip()
