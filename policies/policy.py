@@ -14,10 +14,8 @@ from hal.documents import parse_json
 from hal.errors import SkitterError
 from hal.settings import validate
 from policies.metadata import FORMAT, METADATA_KEY, OUTPUTS, Command, Metadata, sensor_sizes
+from policies.names import TRAINED_NAME, policy_name, shipped_policies
 
-SHIPPED_FOLDER = Path(__file__).parent
-TRAINED_NAME = "policy"
-"""What every training run calls its file, so it tells none from another."""
 MAX_MEGABYTES = 64
 # Arm and x86 round differently; this is a quarter of a servo tick, and far above that difference.
 CHECK_TOLERANCE = 1e-3
@@ -209,18 +207,8 @@ def _gist(error: Exception) -> str:
     return " ".join(str(error).split(" : ")[-1].split())
 
 
-def policy_name(path: Path) -> str:
-    """Its file's, or for a training run's policy.onnx, its folder's."""
-    folder = path.parent.resolve().name
-    return folder if path.stem == TRAINED_NAME and folder and folder.isprintable() else path.stem
-
-
 def untrained(robot: Robot) -> PolicyError:
     return PolicyError(f"no policy is shipped for {robot.name}; give --policy one from skitter train walk")
-
-
-def shipped_policies(robot_name: str) -> dict[str, Path]:
-    return {path.stem: path for path in sorted((SHIPPED_FOLDER / robot_name).glob("*.onnx"))}
 
 
 def load_policy(source: str | Path, robot: Robot | str | None = None) -> Policy:

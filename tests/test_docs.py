@@ -15,7 +15,7 @@ import pytest
 from typer.testing import CliRunner
 
 from controller import config
-from policies.policy import SHIPPED_FOLDER
+from policies.names import SHIPPED_FOLDER
 from tests.live import PATIENCE, live_controller
 from tests.manual import PAGES, ROOT, blocks, follow, shell_lines
 from tests.urdf_files import dog

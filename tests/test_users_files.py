@@ -13,7 +13,8 @@ from hal.description import ROBOTS_FOLDER, load_robot, read_robot
 from hal.documents import read_toml
 from hal.errors import SkitterError
 from hal.settings import override
-from policies.policy import load_policy, shipped_policies
+from policies.names import shipped_policies
+from policies.policy import load_policy
 from tools.identify.servo_file import read_servo_file
 from tools.identify.servo_log import read_log
 from tools.importing.request import Supplied

@@ -22,7 +22,8 @@ from hal.errors import SkitterError
 from hal.files import make_shared_folder, require_writable, write_atomically
 from hal.settings import Settings, load_toml
 from policies.metadata import sensor_sizes
-from policies.policy import Policy, load_policy, policy_name, shipped_policies
+from policies.names import policy_name, shipped_policies
+from policies.policy import Policy, load_policy
 
 TRIAL_TICKS = 100
 TICK_SHARE = 0.25

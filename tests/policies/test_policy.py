@@ -10,7 +10,8 @@ import onnx
 import pytest
 
 from hal.description import load_robot
-from policies.policy import SHIPPED_FOLDER, Policy, PolicyError, load_policy
+from policies.names import SHIPPED_FOLDER
+from policies.policy import Policy, PolicyError, load_policy
 from tests.policy_files import write_policy
 
 ROBOT = load_robot("spiderpi")

@@ -8,7 +8,7 @@ from hal import kinematics
 from hal.description import load_robot
 from hal.documents import read_toml
 from hal.settings import override
-from policies.policy import SHIPPED_FOLDER
+from policies.names import SHIPPED_FOLDER
 from sim_training.gaits.steered import SteeredGait, SteeredGaitSettings
 from sim_training.physics import ENGINE_NAMES, make_engine
 from sim_training.tasks.catalogue import TASKS

@@ -9,7 +9,8 @@ import time
 import pytest
 from PIL import Image
 
-from policies.policy import SHIPPED_FOLDER, Policy
+from policies.names import SHIPPED_FOLDER
+from policies.policy import Policy
 from tests.policy_files import write_policy
 
 SKITTER = [sys.executable, "-m", "tools"]

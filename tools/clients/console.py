@@ -26,9 +26,9 @@ from prompt_toolkit.layout import (
 from prompt_toolkit.layout.menus import CompletionsMenu
 from prompt_toolkit.widgets import HorizontalLine, TextArea
 
-import policies
 from controller.client import Client
 from hal.errors import SkitterError
+from policies.names import shipped_policies
 from tools.clients.cockpit import COMMANDS, Cockpit
 from tools.clients.status_text import status_rows
 from tools.clients.teleop import MAX_KEY_AGE
@@ -132,9 +132,7 @@ class Console:
 
     def _completer(self) -> NestedCompleter:
         def shipped() -> list[str]:
-            robot = self._cockpit.status["robot"] if self._cockpit.status else ""
-            folder = Path(policies.__file__).parent / robot
-            return sorted(path.stem for path in folder.glob("*.onnx"))
+            return list(shipped_policies(self._cockpit.status["robot"])) if self._cockpit.status else []
 
         files = PathCompleter(
             expanduser=True, file_filter=lambda name: name.endswith(".onnx") or Path(name).is_dir()

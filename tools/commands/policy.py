@@ -33,7 +33,8 @@ def install(
 
     Example: ssh pi@robot skitter policy install attic --stdin < policy.onnx
     """
-    from policies.policy import MAX_MEGABYTES, TRAINED_NAME
+    from policies.names import TRAINED_NAME
+    from policies.policy import MAX_MEGABYTES
 
     if not stdin:
         return _change(source, robot, config, socket)
@@ -67,7 +68,7 @@ def show(robot: RobotOption = None, config: ConfigOption = None) -> None:
     """
     from controller.config import read_config
     from hal.description import load_robot
-    from policies.policy import shipped_policies
+    from policies.names import shipped_policies
     from tools.policy_store import PolicyStore, name_of
 
     settings = read_config(config, robot=robot)

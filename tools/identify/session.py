@@ -7,7 +7,8 @@ from controller.config import Config
 from hal.description import load_robot
 from hal.errors import SkitterError
 from hal.files import write_atomically
-from policies.policy import Policy, shipped_policies
+from policies.names import shipped_policies
+from policies.policy import Policy
 from tools.identify.demand import demand_warnings
 from tools.identify.fit import fit_servo
 from tools.identify.result import (
