@@ -69,6 +69,14 @@ def test_training_meets_every_kind_of_command_and_ground():
     assert weak.max() == 1 and 0.1 < weak.mean() < 0.2
 
 
+def test_only_robots_with_regulated_servos_get_the_rigid_floor():
+    calming = FEW.changed(read_toml(SHIPPED_FOLDER / "spiderpi/attic-calming.toml"))
+    table = calming.with_robots(256).make_env("lanes", 0).engine.table
+    regulated = table.regulated == 1
+    assert 0.3 < regulated.mean() < 0.5
+    assert table.stiffness[~regulated].max() <= 4 < 6 <= table.stiffness[regulated].min()
+
+
 @pytest.mark.parametrize("name", ENGINE_NAMES)
 def test_only_a_weak_servo_gives_way(name):
     engine, pose = make_engine(name, ROBOT, 1), ROBOT.pose("stand")
