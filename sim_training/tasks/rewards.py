@@ -92,6 +92,10 @@ class Outcome:
         return self.recent.pace_error.lerp(self.miss, 1 / (self.gait.rate_hz * _PACE_TIME))
 
     @cached_property
+    def pace_cost(self) -> Tensor:
+        return _share_of((self.pace_error + self.recent.pace_error) / 2, self)
+
+    @cached_property
     def asked_speed(self) -> Tensor:
         return self.command[:, 0].hypot(self.command[:, 1])
 
@@ -183,19 +187,19 @@ def velocity_error(outcome: Outcome) -> Tensor:
 @term
 def pace_error(outcome: Outcome) -> Tensor:
     """The same over a longer time, so that a robot may make up for what an obstacle cost it."""
-    return _share_of((outcome.pace_error + outcome.recent.pace_error) / 2, outcome)
+    return outcome.pace_cost
 
 
 @term
 def sidestep_error(outcome: Outcome) -> Tensor:
     """`pace_error` again, for the sideways share of the command."""
-    return pace_error(outcome) * outcome.command[:, 1].abs() / outcome.asked_speed.clamp(min=1e-6)
+    return outcome.pace_cost * outcome.command[:, 1].abs() / outcome.asked_speed.clamp(min=1e-6)
 
 
 @term
 def climb_error(outcome: Outcome) -> Tensor:
     """`pace_error` again, over joists that are taller than the robot stands."""
-    return pace_error(outcome) * (outcome.truth.table.joist_height > outcome.gait.start_height)
+    return outcome.pace_cost * (outcome.truth.table.joist_height > outcome.gait.start_height)
 
 
 @term
@@ -311,8 +315,14 @@ def needless_load(outcome: Outcome) -> Tensor:
 
 
 @term
+def slow_load(outcome: Outcome) -> Tensor:
+    """`needless_load` again: all of it up to half the top speed, and none at the top speed."""
+    return needless_load(outcome) * (2 - 2 * outcome.haste).clamp(min=0)
+
+
+@term
 def needless_leap(outcome: Outcome) -> Tensor:
-    """`airborne`, charged alike."""
+    """`airborne`, charged up to four times over when the command is slow."""
     return airborne(outcome) / outcome.haste.square()
 
 

@@ -91,6 +91,13 @@ def test_lightness_grows_as_the_support_falls_under_four_fifths_of_the_weight():
     assert rewards.lightness(now).item() == 0
 
 
+@pytest.mark.parametrize(("speed", "factor"), [(0.1, 4), (0.2, 4), (0.3, 0.5 / 0.75**2), (0.4, 0)])
+def test_slow_load_fades_out_towards_the_top_speed(speed, factor):
+    now = outcome()
+    now.command[0, 0] = speed
+    assert rewards.slow_load(now).item() == pytest.approx(factor * BY_HAND["hot_load"], rel=1e-4, abs=1e-6)
+
+
 @pytest.mark.parametrize(("height", "share"), [(0.089, 0), (0.184, 1)])
 def test_only_a_joist_taller_than_the_robot_adds_a_climb_error(height, share):
     now = outcome()
