@@ -83,7 +83,7 @@ class Controller:
     def sit(self) -> None:
         """Lower the body until it rests, then go limp."""
         if self._left_holding and self._watchdog.servos.centring:
-            raise Refused("the robot is still centring its legs after power-on; try again in a moment")
+            raise Refused("the robot may still be centring its legs after power-on; try again in 4 s")
         if self._left_holding and (unsteady := self._watchdog.servos.unsteady_joints()):
             raise Refused(f"{unsteady[0]} gives no steady angle yet; try again, or go limp with estop")
         self._machine.sit("asked to sit")

@@ -130,7 +130,7 @@ class StateMachine:
         if not (self.closing or self.powered):
             self._close_patience = CLOSE_TIMEOUT
             if self._servos.centring:
-                self.events.append("the robot is still centring its legs; it will sit down after that")
+                self.events.append("the robot may still be centring its legs; it will sit down after that")
         self.closing = True
 
     def fail(self, action: Action, reason: str) -> None:

@@ -28,8 +28,10 @@ STEADY_TRAVEL = 0.03
 LEFT_HOLDING = "the servos are holding a pose that skitter did not set; ask it to stand or to sit"
 LEFT_HOLDING_READS = 10
 """In a row, so that a stale reading just after going limp does not count."""
+POWER_ON_TIME = 4.0
+"""Of a Mini Pupper. Legs that start near the centre move too slowly to see, so it is always waited out."""
 CENTRING_TRAVEL, CENTRING_TIME = 0.02, 0.5
-"""A slower drift covers too little, in a Mini Pupper's four seconds of power-on, to matter."""
+"""A drift this fast shows a later power-on."""
 
 
 @dataclass(slots=True)
@@ -59,8 +61,9 @@ class ServoMonitor:
         self._watching_torque = True
         self._holding_reads = 0
         self._boots_holding, self._centring_until = bus.boots_holding, -np.inf
+        self._found_holding = False
         self.centring = False
-        """Whether the robot's firmware is moving the legs, as at power-on. Meanwhile it ignores goals."""
+        """Whether the robot's firmware may be moving the legs, as at power-on. Meanwhile it ignores goals."""
         self._shared_supply = not bus.servos_measure_volts
         self._servos = [_Servo(name) for name in robot.joint_names]
         self._angle_turn = self._health_turn = self._ticks = 0
@@ -118,6 +121,9 @@ class ServoMonitor:
                 self._unanswered_ticks <= FOLLOW_UPS_PER_TICK
             ):  # Otherwise the bus is to blame, not this servo.
                 self._take_silence(joint, quantity)
+        if self._boots_holding and self.left_holding and not self._found_holding:
+            self._centring_until = now + POWER_ON_TIME
+        self._found_holding = self._watching_torque and (self._found_holding or self.left_holding)
         self.centring = self.left_holding and now < self._centring_until
 
     def port_failed(self, reason: str) -> None:
@@ -183,7 +189,7 @@ class ServoMonitor:
         if servo.found_at is None or not (self._boots_holding and self._holding_reads):
             servo.found_at = angle
         elif abs(angle - servo.found_at) > CENTRING_TRAVEL:
-            servo.found_at, self._centring_until = angle, now + CENTRING_TIME
+            servo.found_at, self._centring_until = angle, max(self._centring_until, now + CENTRING_TIME)
         if target is None or abs(angle - servo.stuck_at) > STALL_TRAVEL:
             servo.stuck_at, servo.strain = angle, 0.0
         elif abs(target - angle) > STALL_ERROR:

@@ -52,7 +52,11 @@ async def test_after_boot_it_stands_without_going_limp_first(booted):
     assert all(holding) and not booted.status.warnings
 
 
-async def test_asked_to_stand_during_boot_it_waits_until_its_goals_are_heard(robot):
+@pytest.mark.parametrize("off_centre", [None, 0.05])
+async def test_asked_to_stand_during_boot_it_waits_until_its_goals_are_heard(robot, off_centre):
+    if off_centre:  # So near that centring is too slow to see.
+        for joint, centre in enumerate([0, np.pi / 4, -np.pi / 4] * 4):
+            robot.emulation.hand.place(joint, centre + off_centre)
     robot.wire.boot()
     await robot.wait(0.1)
     top_speed = watch_speed(robot)
@@ -65,7 +69,7 @@ async def test_asked_to_stand_during_boot_it_waits_until_its_goals_are_heard(rob
 async def test_asked_to_sit_during_boot_it_says_why_not(robot):
     robot.wire.boot()
     await robot.wait(1)
-    with pytest.raises(Refused, match="still centring"):
+    with pytest.raises(Refused, match="still be centring"):
         robot.controller.sit()
 
 
