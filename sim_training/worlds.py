@@ -19,6 +19,11 @@ class WeakServo(Settings):
     strength: Span
 
 
+class ContactSpans(Settings):
+    stiffness: Span
+    damping: Span
+
+
 class WorldSpans(Settings):
     """Each figure is drawn evenly from its span. `Table` explains them."""
 
@@ -35,8 +40,8 @@ class WorldSpans(Settings):
     """The share of robots that get that roughness, if not all."""
     regulated_share: Chance | None = None
     """The share of robots whose servos are `regulated`, with the least rotor inertia and no friction."""
-    regulated_stiffness: Span | None = None
-    """Their contacts' own `stiffness`. At about 8 they hop as a rigid robot on a rigid floor does."""
+    regulated_contacts: ContactSpans | None = None
+    """Their own contacts. At a stiffness of 4 and 0.05 s of damping, they hop much as in PyBullet."""
     weak_servo: WeakServo | None = None
 
 
@@ -90,7 +95,7 @@ def training_spans(robot: Robot) -> WorldSpans:
 
 def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.Generator) -> None:
     figures = dict(spans)
-    for name in ("rough_share", "regulated_share", "regulated_stiffness", "weak_servo"):
+    for name in ("rough_share", "regulated_share", "regulated_contacts", "weak_servo"):
         del figures[name]
     figures |= dict(figures.pop("servo"))
     for name, span in figures.items():
@@ -111,8 +116,9 @@ def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.
         table.regulated[ids] = regulated = rng.random(len(ids)) < spans.regulated_share
         table.rotor_inertia[ids[regulated]] = spans.servo.rotor_inertia[0]
         table.dry_friction[ids[regulated]] = 0
-        if spans.regulated_stiffness:
-            table.stiffness[ids[regulated]] = rng.uniform(*spans.regulated_stiffness, regulated.sum())
+        table.damping[ids] = 0
+        for name, span in spans.regulated_contacts or ():
+            getattr(table, name)[ids[regulated]] = rng.uniform(*span, regulated.sum())
     # A real servo does one or the other.
     table.ramp_from_measured[ids] = table.ramp_from_measured[ids].round()
 

@@ -31,6 +31,8 @@ class Table:
         self.friction = values[rows.FRICTION]
         self.stiffness = values[rows.STIFFNESS]
         """Of contacts, as a share of the robot's standard. Only `lanes` has spring contacts."""
+        self.damping = values[rows.DAMPING]
+        """Seconds that those springs take to recover, beyond their own hundredth. More means less bounce."""
         self.payload = values[rows.PAYLOAD]
         """kg, at the trunk's centre of mass."""
         self.mass_shift = vector(rows.MASS_SHIFT)

@@ -74,7 +74,8 @@ def test_only_robots_with_regulated_servos_get_the_rigid_floor():
     table = calming.with_robots(256).make_env("lanes", 0).engine.table
     regulated = table.regulated == 1
     assert 0.3 < regulated.mean() < 0.5
-    assert table.stiffness[~regulated].max() <= 4 < 6 <= table.stiffness[regulated].min()
+    assert table.stiffness[~regulated].max() <= 3 < table.stiffness[regulated].min()
+    assert ((table.damping > 0) == regulated).all()
 
 
 @pytest.mark.parametrize("name", ENGINE_NAMES)

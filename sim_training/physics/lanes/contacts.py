@@ -60,6 +60,7 @@ _DAMPING_TIME = 0.01  # A contact's damping is this times its stiffness.
     _FLOOR,
     _FRICTION,
     _STIFFNESS,
+    _DAMPING,
     _STEP_TIME,
     _ROUGHNESS,
     _ROUGH_SEED,
@@ -67,7 +68,7 @@ _DAMPING_TIME = 0.01  # A contact's damping is this times its stiffness.
     _Y,
     _HIGHEST,
     _PROBE,
-) = range(17)
+) = range(18)
 GROUND_ROWS = _PROBE + 4
 
 
@@ -85,6 +86,7 @@ def survey(ground: Rows, robot: Rows, position: Vector, stiffness: float, step_t
     store(ground, _FLOOR, 0.0 - position[2])
     store(ground, _FRICTION, load(robot, rows.FRICTION))
     store(ground, _STIFFNESS, load(robot, rows.STIFFNESS) * stiffness)
+    store(ground, _DAMPING, load(robot, rows.DAMPING) + _DAMPING_TIME)
     store(ground, _STEP_TIME, step_time)
     store(ground, _ROUGHNESS, load(robot, rows.ROUGHNESS))
     store(ground, _ROUGH_SEED, load(robot, rows.ROUGH_SEED))
@@ -183,22 +185,22 @@ def press(
     Returns the body with the contact joined to it, the force, and the new grip.
     """
     centre, normal, overlap = touch
-    step_time, stiffness = load(ground, _STEP_TIME), load(ground, _STIFFNESS)
+    step_time, stiffness, damping = load(ground, _STEP_TIME), load(ground, _STIFFNESS), load(ground, _DAMPING)
     point = sub(centre, scale(normal, radius))
     motion = add(velocity[1], cross(velocity[0], point))
     parting = dot(motion, normal)
     sliding = sub(motion, scale(normal, parting))
-    pressure = stiffness * maximum(overlap - (step_time + _DAMPING_TIME) * parting, 0.0)
+    pressure = stiffness * maximum(overlap - (step_time + damping) * parting, 0.0)
     pressure = where(overlap < 0.0, 0.0, pressure)
 
     grip = add(sub(grip, scale(normal, dot(grip, normal))), scale(sliding, step_time))
-    drag = scale(add(grip, scale(sliding, _DAMPING_TIME)), stiffness)
+    drag = scale(add(grip, scale(sliding, damping)), stiffness)
     stuck = minimum(load(ground, _FRICTION) * pressure / sqrt(dot(drag, drag) + 1e-12), 1.0)
     force = sub(scale(normal, pressure), scale(drag, stuck))
 
     # Integrating the spring implicitly amounts to added mass. Along the tangent it counts only as far as
     # the contact sticks, or slides would run too long.
-    mass = where(pressure < 1e-9, 0.0, stiffness * (step_time * (step_time + _DAMPING_TIME)))
+    mass = where(pressure < 1e-9, 0.0, stiffness * (step_time * (step_time + damping)))
     lever = cross(point, normal), normal
     inertia = add_inertias(body[0], point_mass(mass * stuck, point))
     inertia = add_inertias(inertia, outer_spatial(lever, scale_spatial(lever, mass - mass * stuck)))
