@@ -12,7 +12,7 @@ from torch import Tensor
 from hal.description import Payload, Robot, Span
 from hal.settings import Settings
 from sim_training.gaits.gait import Gait
-from sim_training.physics import make_engine
+from sim_training.physics import make_engine, rows
 from sim_training.physics.engine import Engine, diverged, send_moves, stand, standard_table
 from sim_training.symmetry import Mirror
 from sim_training.tasks import rewards
@@ -215,7 +215,12 @@ class WalkingEnv(Environment):
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         for name, tensor in self._tensors().items():
-            tensor.copy_(saved["tensors"].get(name, tensor))  # Some are newer than the checkpoint.
+            stored = saved["tensors"].get(name, tensor)  # Some are newer than the checkpoint.
+            if name in ("table", "env.spare_worlds") and len(stored) < len(tensor):  # So may this row be.
+                stored = torch.cat(
+                    [stored[: rows.DAMPING], torch.zeros_like(stored[:1]), stored[rows.DAMPING :]]
+                )
+            tensor.copy_(stored)
         self._rng.bit_generator.state = saved["rng"]
         self.engine.rebuild(np.arange(self.num_envs))
         self._observe()

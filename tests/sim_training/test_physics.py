@@ -96,6 +96,15 @@ def test_a_drop_matches_mujoco():
     np.testing.assert_allclose(ours, theirs, atol=6e-3)
 
 
+@pytest.mark.parametrize("damping", [0.1, 0.2])
+def test_a_damped_contact_sinks_with_that_time_constant(damping):
+    """Under stiff servos, it starts with its feet just touching, and ends a millimetre lower."""
+    engine = start("lanes", damping=damping, gain=500, backlash=0, rotor_inertia=1e3)
+    top = engine.table.position[0, 2]
+    sunk = top - run(engine, damping + 0.01).position[0, 2]
+    assert sunk == pytest.approx(0.001 * (1 - np.exp(-1)), rel=0.1)
+
+
 def test_an_open_loop_tripod_walks_as_far_as_in_mujoco():
     ours, theirs = both(lambda name: tripod_walk(start(name), 10))
     assert theirs.position[0, 0] > 1.4

@@ -95,6 +95,17 @@ def test_a_folder_is_never_overwritten_by_another_run(tmp_path, change, message)
     assert (tmp_path / "checkpoint.pt").read_bytes() == before
 
 
+def test_a_checkpoint_with_no_row_for_contact_damping_carries_on_exactly(tmp_path):
+    train(tmp_path / "old", "joists", 1)
+    saved = torch.load(tmp_path / "old/checkpoint.pt", weights_only=True)
+    tensors = saved["learner"]["env"]["tensors"]
+    for name in ("table", "env.spare_worlds"):
+        tensors[name] = torch.cat([tensors[name][:2], tensors[name][3:]])
+    torch.save(saved, tmp_path / "old/checkpoint.pt")
+    old, new = (train(tmp_path / name, "joists", 2)[0].learner.env.engine.table for name in ("old", "new"))
+    np.testing.assert_array_equal(old.values, new.values)
+
+
 def test_a_damaged_checkpoint_or_a_lone_policy_is_refused(tmp_path):
     (tmp_path / "policy.onnx").write_bytes(b"precious")
     with pytest.raises(SkitterError, match="holds a policy"):
