@@ -24,6 +24,11 @@ GENTLE_ERROR = 0.04
 """What is left of the error of a joint that gives way: enough to go on carrying the robot."""
 STRAINED_ERROR = 0.07
 """The stiffest servo that we expect is near its stall torque here."""
+STRAIN_TIME = 0.6
+"""A ramp lets a joint push with that error for this long, unless it gains as much ground meanwhile.
+
+A joint is read only every 0.4 s or so, and the whole push has to end before it counts as a stall.
+"""
 ARRIVAL_TIME = 0.2
 SETTLE_TIME = 0.5
 MAX_GIVES = 3
@@ -60,6 +65,7 @@ class Ramp:
         """Seconds left of the slow first move, which brings in joints that lay outside their limits."""
         self._tries = np.zeros(len(start), int)
         self._last_angles = np.full(len(start), np.nan)
+        self._strain_times, self._strained_at = np.zeros(len(start)), start.copy()
         self._repeats = REPEATS
 
     @property
@@ -75,6 +81,7 @@ class Ramp:
         self.entry_time = max(self.entry_time - period, 0.0)
         if not self.entry_time:
             self._pauses -= period
+            self._strain_times += period
             self._targets = approach(self._targets, self._goal, self._speeds * period * (self._pauses <= 0))
             self._repeats = self._repeats - 1 if (self._targets == self._goal).all() else REPEATS
         return self._targets.copy()
@@ -83,7 +90,11 @@ class Ramp:
         error = self._targets[joint] - angle
         travel, self._last_angles[joint] = abs(angle - self._last_angles[joint]), angle
         tolerated = BLOCKED_ERROR if travel < BLOCKED_TRAVEL else OVERLOADED_ERROR
-        if abs(error) > tolerated and not self.entry_time:
+        gained = (angle - self._strained_at[joint]) * np.sign(error)
+        if abs(error) <= STRAINED_ERROR or gained > STRAINED_ERROR:
+            self._strain_times[joint], self._strained_at[joint] = 0.0, angle
+        if (abs(error) > tolerated or self._strain_times[joint] > STRAIN_TIME) and not self.entry_time:
+            self._strain_times[joint], self._strained_at[joint] = 0.0, angle
             self._targets[joint] = angle + math.copysign(GENTLE_ERROR, error)
             self._pauses[joint], self._speeds[joint] = PUSH_PAUSE, RAMP_SPEED
             self._tries[joint] += 1
