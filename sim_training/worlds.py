@@ -117,8 +117,8 @@ def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.
         table.rotor_inertia[ids[regulated]] = spans.servo.rotor_inertia[0]
         table.dry_friction[ids[regulated]] = 0
         table.damping[ids] = 0
-        for name, span in spans.regulated_contacts or ():
-            getattr(table, name)[ids[regulated]] = rng.uniform(*span, regulated.sum())
+        for name, (low, high) in spans.regulated_contacts or ():
+            getattr(table, name)[ids[regulated]] = rng.uniform(low, high, regulated.sum())
     # A real servo does one or the other.
     table.ramp_from_measured[ids] = table.ramp_from_measured[ids].round()
 
