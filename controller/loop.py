@@ -13,7 +13,7 @@ from controller.release import release
 from controller.safety import SafetyLayer
 from controller.scheduler import Scheduler
 from controller.senses import Sensed, Senses
-from controller.servo_monitor import BUS_MARGIN
+from controller.servo_monitor import BUS_MARGIN, POWER_ON_TIME
 from controller.status import Observer, Refused, State, Status, Tick
 from controller.watchdog import Watchdog
 from hal.clock import Clock
@@ -83,7 +83,9 @@ class Controller:
     def sit(self) -> None:
         """Lower the body until it rests, then go limp."""
         if self._left_holding and self._watchdog.servos.centring:
-            raise Refused("the robot may still be centring its legs after power-on; try again in 4 s")
+            raise Refused(
+                f"the robot may still be centring its legs after power-on; try again in {POWER_ON_TIME:g} s"
+            )
         if self._left_holding and (unsteady := self._watchdog.servos.unsteady_joints()):
             raise Refused(f"{unsteady[0]} gives no steady angle yet; try again, or go limp with estop")
         self._machine.sit("asked to sit")

@@ -96,6 +96,10 @@ class Outcome:
         return _share_of((self.pace_error + self.recent.pace_error) / 2, self)
 
     @cached_property
+    def load_cost(self) -> Tensor:
+        return hot_load(self) * (1 - self.truth.table.regulated) / self.haste.square()
+
+    @cached_property
     def asked_speed(self) -> Tensor:
         return self.command[:, 0].hypot(self.command[:, 1])
 
@@ -311,13 +315,13 @@ def needless_load(outcome: Outcome) -> Tensor:
 
     `regulated` servos go free: their model's torque chatters, whatever the gait.
     """
-    return hot_load(outcome) * (1 - outcome.truth.table.regulated) / outcome.haste.square()
+    return outcome.load_cost
 
 
 @term
 def slow_load(outcome: Outcome) -> Tensor:
     """`needless_load` again: all of it up to half the top speed, and none at the top speed."""
-    return needless_load(outcome) * (2 - 2 * outcome.haste).clamp(min=0)
+    return outcome.load_cost * (2 - 2 * outcome.haste).clamp(min=0)
 
 
 @term
