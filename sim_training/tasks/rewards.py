@@ -207,6 +207,12 @@ def climb_error(outcome: Outcome) -> Tensor:
 
 
 @term
+def floor_error(outcome: Outcome) -> Tensor:
+    """`pace_error` again, where there are no joists to excuse it."""
+    return outcome.pace_cost * (outcome.truth.table.joist_height == 0)
+
+
+@term
 def turning_away(outcome: Outcome) -> Tensor:
     """How fast the heading's error grows. Unlike the error, it still counts while the heading is dragged."""
     error, spin = outcome.truth.attitude[:, 2], outcome.truth.table.spin

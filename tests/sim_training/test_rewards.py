@@ -105,6 +105,13 @@ def test_only_a_joist_taller_than_the_robot_adds_a_climb_error(height, share):
     assert rewards.climb_error(now).item() == pytest.approx(share * BY_HAND["pace_error"], rel=1e-4)
 
 
+@pytest.mark.parametrize(("height", "share"), [(0, 1), (0.05, 0)])
+def test_only_a_floor_with_no_joists_adds_a_floor_error(height, share):
+    now = outcome()
+    now.truth.table.joist_height[:] = height
+    assert rewards.floor_error(now).item() == pytest.approx(share * BY_HAND["pace_error"], rel=1e-4)
+
+
 @pytest.mark.parametrize(("command", "share"), [((0.4, 0), 0), ((0.16, -0.12), 0.6), ((0, 0.2), 1)])
 def test_the_sidestep_error_is_the_sideways_share_of_the_pace_error(command, share):
     now = outcome()
