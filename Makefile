@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file <.python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint wheel
@@ -14,13 +14,14 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-wheel:
+# After the venv, so that PyBullet is compiled once: pip keeps what it built.
+wheel: | .venv/.dev
 	.ci/wheel $(PYTHON)
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
 
 # One stamp for each extra, so that the demo never installs torch.
-.venv/.%: setup.cfg constraints.txt | $(BIN)/pip
+.venv/.%: setup.cfg constraints.txt .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[$*]'
 	touch $@

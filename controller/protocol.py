@@ -66,8 +66,6 @@ def parse_request(line: bytes) -> Request:
         raise BadRequest(f"a request may have at most {MAX_REQUEST_BYTES} bytes")
     try:
         data = json.loads(line.decode("utf-8-sig"))
-    except RecursionError:
-        data = None
     except ValueError as error:
         raise BadRequest(f"not JSON: {error}") from None
     if not isinstance(data, dict) or any(isinstance(value, dict | list) for value in data.values()):

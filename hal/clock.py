@@ -6,9 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Protocol, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any, Protocol
 
 
 class Clock(Protocol):
@@ -18,10 +16,10 @@ class Clock(Protocol):
     def sleep(self, seconds: float) -> None:
         """Block. For drivers, whose waits are finer than asyncio's timers. A negative time is no wait."""
 
-    async def exchange(self, work: Callable[[], Result], at: float | None = None) -> Result:
+    async def exchange[Result](self, work: Callable[[], Result], at: float | None = None) -> Result:
         """Run driver calls without blocking the loop, now or at a set time. Exchanges never overlap."""
 
-    async def background(self, work: Callable[[], Result]) -> Result:
+    async def background[Result](self, work: Callable[[], Result]) -> Result:
         """Run slow work without blocking the loop or an exchange."""
 
 
@@ -44,12 +42,12 @@ class RealClock:
         if seconds > 0:
             time.sleep(seconds)
 
-    async def exchange(self, work: Callable[[], Result], at: float | None = None) -> Result:
+    async def exchange[Result](self, work: Callable[[], Result], at: float | None = None) -> Result:
         future = asyncio.get_running_loop().create_future()
         self._jobs.put((work, at, future))
         return await future
 
-    async def background(self, work: Callable[[], Result]) -> Result:
+    async def background[Result](self, work: Callable[[], Result]) -> Result:
         return await asyncio.to_thread(work)
 
     def _work(self) -> None:
@@ -87,10 +85,10 @@ class VirtualClock:
         await asyncio.sleep(0)  # Other tasks get their turn between ticks, as they do in real time.
         self._now = max(self._now, deadline)
 
-    async def exchange(self, work: Callable[[], Result], at: float | None = None) -> Result:
+    async def exchange[Result](self, work: Callable[[], Result], at: float | None = None) -> Result:
         if at is not None:
             await self.sleep_until(at)
         return work()
 
-    async def background(self, work: Callable[[], Result]) -> Result:
+    async def background[Result](self, work: Callable[[], Result]) -> Result:
         return work()

@@ -5,14 +5,13 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from hal.documents import parse_toml, read_toml
 from hal.errors import SkitterError
 
-Model = TypeVar("Model", bound=BaseModel)
 Number = Annotated[float, Field(strict=True)]
 """30 or 30.0, but not true or "30"."""
 NONE = "none"
@@ -35,7 +34,7 @@ class Settings(BaseModel):
         return data
 
 
-def validate(model: type[Model], data: Any, source: object) -> Model:
+def validate[Model: BaseModel](model: type[Model], data: Any, source: object) -> Model:
     """Check `data` against `model`; `source` says where it came from."""
     try:
         return model.model_validate(data)
@@ -46,7 +45,7 @@ def validate(model: type[Model], data: Any, source: object) -> Model:
         raise SkitterError(f"{source}: {key}: {reason}" if key else f"{source}: {reason}") from None
 
 
-def changed(settings: Model, changes: Mapping[str, Any], source: object) -> Model:
+def changed[Model: BaseModel](settings: Model, changes: Mapping[str, Any], source: object) -> Model:
     """`changes` are nested as the settings are, or have dotted keys. What they leave out stays."""
     data = settings.model_dump()
     for path, value in changes.items():
@@ -54,7 +53,7 @@ def changed(settings: Model, changes: Mapping[str, Any], source: object) -> Mode
     return validate(type(settings), data, source)
 
 
-def override(settings: Model, assignments: Iterable[str]) -> Model:
+def override[Model: BaseModel](settings: Model, assignments: Iterable[str]) -> Model:
     """Apply `dotted.key=value` assignments. A value is TOML, but one word needs no quotes."""
     data = settings.model_dump()
     for assignment in assignments:
@@ -77,5 +76,5 @@ def _merge(data: dict[str, Any], changes: Mapping[str, Any]) -> None:
             data[key] = None if isinstance(value, str) and value == NONE else value
 
 
-def load_toml(model: type[Model], path: Path) -> Model:
+def load_toml[Model: BaseModel](model: type[Model], path: Path) -> Model:
     return validate(model, read_toml(path), path)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -16,8 +16,6 @@ from hal.errors import SkitterError
 from sim_training.checkpoint import differences
 from sim_training.devices import CPU, OnDevice, find_device
 from sim_training.learners.learner import Learner
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -37,14 +35,14 @@ class Team:
         """Not seed + rank, or runs with neighbouring seeds would share their worlds."""
         return seed if self.leads else int(np.random.default_rng([seed, self.rank]).integers(2**63))
 
-    def gather(self, value: Value) -> list[Value]:
+    def gather[Value](self, value: Value) -> list[Value]:
         """Every member's, in order of rank."""
         values = [value] * self.size
         if self.size > 1:
             distributed.all_gather_object(values, value)
         return values
 
-    def from_leader(self, find: Callable[[], Value]) -> Value:
+    def from_leader[Value](self, find: Callable[[], Value]) -> Value:
         """The leader's answer, or its refusal."""
         answer: Any = None
         try:

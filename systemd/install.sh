@@ -11,8 +11,8 @@ Usage: sudo systemd/install.sh [OPTIONS]
   --from SOURCE     A wheel, or a URL such as git+https://HOST/skitter. Default: the clone that this is in.
   --robot NAME      spiderpi or minipupper2. Default: minipupper2 if its esp32-proxy service is there.
   --user NAME       Who may command the robot. Default: whoever called sudo.
-  --python PROGRAM  Python 3.11 or newer, for the service's environment. Default: python3, or where
-                    that is older, as on Ubuntu 22.04, python3.11 from apt.
+  --python PROGRAM  Python 3.14, with its headers and venv, for the service. Default: one of its own,
+                    which uv downloads. The system's Python is left alone.
   --root FOLDER     Work on the system under FOLDER. Nothing is started, and apt is not run.
 
 Example: sudo systemd/install.sh --dry-run
@@ -52,6 +52,7 @@ serial_console=$home/serial-console
 boot=$root/boot/firmware
 [[ -f $boot/config.txt ]] || boot=$root/boot
 
+PYTHON_VERSION=3.14
 BEGIN='# begin skitter'
 END='# end skitter'
 BOOT_SETTINGS="$BEGIN
@@ -119,8 +120,8 @@ own_boot_settings() {
   sed "/^$BEGIN\r\?$/,/^$END\r\?$/d" -- "$boot/config.txt"
 }
 
-is_recent() {
-  "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+is_right_python() {
+  [[ $("$1" --version 2>/dev/null) == "Python $PYTHON_VERSION."* ]]
 }
 
 choose_robot() {
@@ -142,27 +143,33 @@ check_system() {
   [[ -n $from || -f $here/../setup.cfg ]] || fail "this is not in a clone; name skitter's wheel or git URL with --from"
   [[ -z $from || $from == *://* || ($from == *.whl && -f $from) ]] || fail "--from $from is neither a wheel nor a URL"
   choose_robot
-  if [[ -z $python ]]; then
-    if is_recent python3; then python=python3; else python=python3.11; fi
-  elif ! is_recent "$python"; then
-    fail "$python is not Python 3.11 or newer; name one that is with --python"
-  fi
+  [[ -z $python ]] || is_right_python "$python" ||
+    fail "$python is not Python $PYTHON_VERSION; leave out --python, and one is downloaded"
   [[ -z $operator ]] || cut -d: -f1 -- "$root/etc/passwd" | grep -xF -- "$operator" >/dev/null ||
     fail "there is no user $operator"
 }
 
+# Neither robot's system has this version, in apt or otherwise.
+download_python() {
+  python=$home/python/bin/python$PYTHON_VERSION
+  is_right_python "$python" && return
+  run python3 -m venv --clear "$home/uv"
+  run "$home/uv/bin/pip" install --quiet --constraint "$here/../constraints.txt" uv
+  run env "UV_PYTHON_BIN_DIR=$home/python/bin" \
+    "$home/uv/bin/uv" python install --quiet --no-cache --install-dir "$home/python" "$PYTHON_VERSION"
+  run rm -rf -- "$home/uv"
+}
+
 install_program() {
   # vqf and RPi.GPIO are built from source on a Pi. polkit lets the service power off.
-  local family=python3 extras=
-  [[ $python != python3.11 ]] || family=$python
+  local packages=(g++ polkitd python3-venv) extras=
   [[ $robot != spiderpi ]] || extras='[pi]'
-  local packages=(g++ polkitd "$family" "$family-dev" "$family-venv")
   [[ $from != git+* ]] || packages+=(git)
   if [[ $(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u) != installed ]]; then
     live apt-get update
     live apt-get install --yes "${packages[@]}"
   fi
-  [[ -x $home/venv/bin/pip ]] || run "$python" -m venv "$home/venv"
+  [[ -n $python ]] || download_python
   local source=$home/source pip=("$home/venv/bin/pip" install --quiet) wanted=$from$extras
   # pip 23 refuses a git URL that has no host.
   [[ $from != *://* ]] || wanted="skitter$extras @ ${from/#git+file:\/\/\//git+file://localhost/}"
@@ -176,6 +183,8 @@ install_program() {
     wanted=$source$extras
   fi
   [[ ! -f $units/skitter.service ]] || live systemctl stop skitter.service
+  [[ -x $home/venv/bin/pip ]] && is_right_python "$home/venv/bin/python" ||
+    run "$python" -m venv --clear "$home/venv"
   run "${pip[@]}" --constraint "$here/../constraints.txt" "$wanted"
   # Unless it comes from a folder, pip keeps an installed copy that has the same version number.
   [[ -z $from ]] || run "${pip[@]}" --force-reinstall --no-deps "$wanted"

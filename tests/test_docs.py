@@ -25,7 +25,7 @@ from tools.cli import app
 LEFT_OUT = {
     r"^skitter (demo|evaluate|bench|reproduce)": "it is slow; tests/tools has smaller runs",
     r"\bruns/": "it makes or needs a training run, which is slow",
-    r"^(make|python3 -m venv|\.|\S*pip) ": "it installs, as .ci/run does",
+    r"^(make|python\S+ -m venv|\.|\S*pip) ": "it installs, as .ci/run does",
     r"^(sudo|ssh|systemctl|journalctl|systemd/)": "it needs a robot's system; tests/systemd imitates one",
     r"/dev/|# on the Pi|--new-servo": "it needs a real device",
     r"# on a Mini Pupper$": "this robot is a SpiderPi; test_first_steps.py has both",

@@ -173,7 +173,8 @@ def test_a_policy_is_read_from_any_path_and_its_metadata_has_the_same_limits(tmp
     path = shutil.copy(shipped_policies("spiderpi")["tripod"], tmp_path / "Zoë's gait (2).onnx")
     assert load_policy(path).name == "Zoë's gait (2)"
     model = onnx.load(path)
-    for text, cause in [("[" * 20_000, "nested more than 32"), (" " * 16_000_001, "larger than 16 MB")]:
+    refused = {"[" * depth + "]" * depth: "nested more than 32" for depth in (40, 1_000_000)}
+    for text, cause in (refused | {" " * 16_000_001: "larger than 16 MB"}).items():
         onnx.helper.set_model_props(model, {"policy": text})
         onnx.save(model, path)
         with pytest.raises(SkitterError, match=f"onnx: metadata: {cause}"):

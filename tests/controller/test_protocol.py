@@ -48,7 +48,8 @@ def test_a_bom_crlf_and_whole_numbers_read_as_a_clean_line():
     ("line", "cause"),
     [
         (b" " * MAX_REQUEST_BYTES + b"{}", "at most 4096 bytes"),
-        (b"[" * MAX_REQUEST_BYTES, "nothing nested"),
+        (b"[" * (MAX_REQUEST_BYTES // 2) + b"]" * (MAX_REQUEST_BYTES // 2), "nothing nested"),
+        (b"[" * MAX_REQUEST_BYTES, "not JSON"),
         (b'{"request": "drive", "vx": [1]}', "nothing nested"),
         (b'{"request": "drive", "vx": NaN}', "vx must be a finite number"),
         (b'{"request": "drive", "vx": true}', "vx must be a finite number"),

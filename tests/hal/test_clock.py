@@ -10,6 +10,7 @@ async def test_a_blocked_exchange_leaves_the_loop_free_and_the_next_one_waits_it
     clock, gate, order = RealClock(), threading.Event(), []
     first = asyncio.create_task(clock.exchange(lambda: gate.wait() and order.append("first")))
     second = asyncio.create_task(clock.exchange(lambda: order.append("second") or 2))
+    await asyncio.sleep(0)  # Both are now with the worker.
     assert await clock.background(lambda: 1) == 1
     assert order == []
     first.cancel()

@@ -24,8 +24,6 @@ SMALL = [
 ]
 UPDATE = 16 * 8
 
-pytestmark = pytest.mark.filterwarnings("ignore:PyTorch was compiled without cuDNN")
-
 
 @pytest.fixture
 def gpu(monkeypatch):
@@ -46,6 +44,7 @@ def gpu(monkeypatch):
 
     monkeypatch.setattr(gpu, "make_kernel", Kernel)
     monkeypatch.setattr(gpu.cuda, "select_device", lambda index: None)
+    monkeypatch.setattr(torch.backends.cudnn, "is_acceptable", lambda tensor: False)
     return PretendGpu()
 
 

@@ -12,6 +12,7 @@ import pytest
 from controller.config import load_config
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"
+PYTHON_VERSION = (SYSTEMD.parent / ".python-version").read_text().strip()
 CONFIG_TXT = "dtparam=audio=on\n[cm4]\notg_mode=1\n"
 CMDLINE_TXT = "console=serial0,115200 console=tty1 root=PARTUUID=1234 rootwait\n"
 VENDOR_UNITS = {
@@ -23,10 +24,21 @@ VENDOR_UNITS = {
 PUPPER_UNITS = ["esp32-proxy", "robot", "web-controller", "restart_joy", "battery_monitor"]
 # Stands in for Python and pip, which would take minutes and a network.
 FAKE_PYTHON = """#!/bin/sh
-[ "$1" = -m ] || exit 0
-mkdir -p "$3/bin"
-printf '#!/bin/sh\\ntest -e "$4" -o "$4" = --no-deps && touch "$(dirname "$0")/skitter"\\n' > "$3/bin/pip"
-chmod +x "$3/bin/pip"
+[ "$1" = -m ] || exec echo Python VERSION.1
+rm -rf "$4"
+mkdir -p "$4/bin"
+cp "$0" "$4/bin/python"
+printf '#!/bin/sh\\ntest -e "$4" -o "$4" = --no-deps && touch "$(dirname "$0")/skitter"\\n' > "$4/bin/pip"
+chmod +x "$4/bin/pip"
+""".replace("VERSION", PYTHON_VERSION)
+# The system's, too old for skitter. Its venv comes with a uv that "downloads" the one above.
+FAKE_SYSTEM_PYTHON = """#!/bin/sh
+mkdir -p "$4/bin"
+ln -s /bin/true "$4/bin/pip"
+cp "$(dirname "$0")/fake-uv" "$4/bin/uv"
+"""
+FAKE_UV = """#!/bin/sh
+install -D "$DOWNLOAD" "$UV_PYTHON_BIN_DIR/python$7"
 """
 
 pytestmark = pytest.mark.skipif(not shutil.which("systemd-sysusers"), reason="needs systemd's programs")
@@ -122,15 +134,29 @@ def test_a_mini_pupper_keeps_its_proxy_and_boot_settings_and_gets_its_gait_back(
     assert [name for name in contents(pupper) if "skitter" in name] == ["etc/skitter/config.toml"]
 
 
-def test_where_python3_is_too_old_it_takes_3_11(pupper):
+def test_by_default_it_downloads_a_python_of_its_own_once(pupper):
     programs = pupper.parent / "programs"
-    write(programs / "python3", "#!/bin/sh\nexit 1\n")
-    write(programs / "python3.11", FAKE_PYTHON)
-    for program in programs.iterdir():
-        program.chmod(0o755)
-    command, path = [SYSTEMD / "install.sh", "--root", pupper], f"{programs}:{os.environ['PATH']}"
-    result = subprocess.run(command, capture_output=True, text=True, env={"PATH": path})
-    assert result.returncode == 0 and "+ python3.11 -m venv" in result.stdout
+    for name, text in {"python3": FAKE_SYSTEM_PYTHON, "fake-uv": FAKE_UV}.items():
+        write(programs / name, text)
+        (programs / name).chmod(0o755)
+
+    def install_with(download):
+        environment = {"PATH": f"{programs}:{os.environ['PATH']}", "DOWNLOAD": download}
+        return subprocess.run(
+            [SYSTEMD / "install.sh", "--root", pupper], capture_output=True, env=environment
+        )
+
+    assert install_with("no network").returncode != 0 and enabled(pupper) == set(PUPPER_UNITS)
+    assert install_with(pupper.parent / "python").returncode == 0 and "skitter" in enabled(pupper)
+    assert (pupper / "opt/skitter/venv/bin/python").read_text() == FAKE_PYTHON
+    assert install_with("no network").returncode == 0
+
+
+def test_an_environment_of_another_python_is_made_anew(root):
+    install(root)
+    python = root / "opt/skitter/venv/bin/python"
+    write(python, FAKE_PYTHON.replace(PYTHON_VERSION, "3.11"))
+    assert install(root).returncode == 0 and python.read_text() == FAKE_PYTHON
 
 
 def test_an_upgrade_changes_nothing_else_and_keeps_settings_and_calibration(root):
@@ -191,7 +217,7 @@ def test_a_failed_download_leaves_the_vendors_software_running(root):
     ("options", "cause"),
     [
         (["--user", "nobody here"], "there is no user nobody here"),
-        (["--python", "false"], "not Python 3.11 or newer"),
+        (["--python", "false"], f"not Python {PYTHON_VERSION}"),
         (["--root", "."], "not a Raspberry Pi's system"),
         (["--robot", "spot"], "unknown robot spot"),
         (["--robot", "minipupper2"], "there is no esp32-proxy.service"),

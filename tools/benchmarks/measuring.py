@@ -10,18 +10,17 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from subprocess import DEVNULL
-from typing import Any, TypeVar
+from typing import Any
 
 from hal.errors import SkitterError
 
 Row = dict[str, Any]
 """One case: its name and size, then its figures."""
-Result = TypeVar("Result")
 
 SKITTER = (sys.executable, "-m", "tools")
 
 
-def in_new_process(function: Callable[..., Result], *arguments: object) -> Result:
+def in_new_process[Result](function: Callable[..., Result], *arguments: object) -> Result:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from hal.errors import SkitterError
 from tools.calibrate.owner import Owner, Request
 from tools.calibrate.poses import poses_of
 
-Result = TypeVar("Result")
 TRIES = 3
 HAND_ERROR = math.radians(3)
 """By which a pose set by eye may miss. A scale is corrected only when two such errors cannot explain it."""
@@ -29,7 +27,7 @@ class Unclear(SkitterError):
     """A measurement that may succeed if the owner tries again."""
 
 
-def patiently(measure: Callable[[], Result], owner: Owner) -> Result:
+def patiently[Result](measure: Callable[[], Result], owner: Owner) -> Result:
     for _ in range(TRIES - 1):
         try:
             return measure()
