@@ -29,12 +29,17 @@ class AttitudeEstimator:
         self._rest_samples = max(round(REST_SECONDS * rate_hz), 5)
         self._window: list[np.ndarray] | None = []
         self._has_rested = False
-        self._trembling_windows = 0
+        self._trembling_windows = self._samples = 0
         self.gyro_bias = np.zeros(3)
 
     @property
     def bias_measured(self) -> bool:
         return self._window is None
+
+    @property
+    def settled(self) -> bool:
+        """At first the tilt is the accelerometer's alone, and one jolt can make it anything."""
+        return self._samples >= self._rest_samples
 
     def measure_bias(self) -> None:
         """Measure it again at the next rest. Until then the old figure serves."""
@@ -46,6 +51,7 @@ class AttitudeEstimator:
 
     def update_many(self, gyro: np.ndarray, accel: np.ndarray) -> np.ndarray:
         """Take samples of shape (n, 3), oldest first, and return the attitude after the last."""
+        self._samples += len(gyro)
         if self._window is not None:
             self._window.extend(np.hstack([gyro, accel]))
             if len(self._window) >= self._rest_samples:

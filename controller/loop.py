@@ -174,7 +174,8 @@ class Controller:
         # No await from here to the servos' exchange, so no request can come between deciding and writing.
         period = self._scheduler.period
         senses.take(sensed)
-        machine.answer(watchdog.check(sensed, senses.attitude, not machine.powered, missed, now, period))
+        attitude = senses.attitude if machine.powered or senses.estimator.settled else None
+        machine.answer(watchdog.check(sensed, attitude, not machine.powered, missed, now, period))
         inference, written = machine.step(now)
         state, command = machine.state, machine.seat.command
         pursued = None if self._dry_run else self._safety.targets

@@ -42,11 +42,12 @@ class Watchdog:
                 self.battery.take(value, now)
 
     def check(
-        self, sensed: Sensed, attitude: np.ndarray, limp: bool, missed: int, now: float, period: float
+        self, sensed: Sensed, attitude: np.ndarray | None, limp: bool, missed: int, now: float, period: float
     ) -> list[Alarm]:
         """All that is wrong now, the worst first. `missed` ticks were skipped just before this one."""
         alarms = [
-            *self._check_body(sensed, attitude, period),
+            *self._check_imu(sensed, period),
+            *(() if attitude is None else self._check_tilt(attitude, period)),
             *self.servos.alarms(),
             *self._check_host(sensed.host, missed, period),
         ]
@@ -58,12 +59,14 @@ class Watchdog:
             )
         return sorted(alarms, key=lambda alarm: -alarm.action)
 
-    def _check_body(self, sensed: Sensed, attitude: np.ndarray, period: float) -> Iterator[Alarm]:
+    def _check_imu(self, sensed: Sensed, period: float) -> Iterator[Alarm]:
         self._imu_error = sensed.imu_error or self._imu_error
         if self._blind.update(sensed.blind, period):
             yield Alarm(Action.SIT, "imu", self._imu_error or "the IMU gives no samples")
         elif sensed.samples is not None:
             self._imu_error = None
+
+    def _check_tilt(self, attitude: np.ndarray, period: float) -> Iterator[Alarm]:
         degrees = math.degrees(tilt(attitude))
         leaning = self._tilted.update(degrees > self._limits.tilt_degrees, period)
         if degrees > self._limits.fall_degrees:

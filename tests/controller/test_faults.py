@@ -288,6 +288,25 @@ async def test_a_fall_makes_it_limp_at_once(walking, axis):
         walking.controller.reset()
 
 
+async def test_a_jolt_as_the_controller_starts_is_no_fall(swinging, board):
+    async with running(swinging(board), board=board) as robot:
+        at_rest = robot.body.inertial
+        robot.body.inertial = lambda: (np.zeros(3), np.array([9.6, 0, 2]))
+        await robot.until(lambda: abs(robot.status.attitude[1]) > math.radians(60))
+        robot.body.inertial = at_rest
+        await robot.stand()
+        assert not any("fallen" in event for event in robot.events)
+
+
+async def test_a_robot_that_starts_on_its_back_never_rises(swinging, board):
+    async with running(swinging(board), board=board) as robot:
+        robot.body.inertial = lambda: (np.zeros(3), np.array([0, 0, -9.81]))
+        robot.controller.stand()
+        assert await robot.seconds_until(State.FAULT) <= 0.8
+        assert "fallen" in robot.status.fault
+        assert all(tick.written is None for tick in robot.ticks)
+
+
 async def test_a_steep_tilt_stops_the_walk_and_keeps_it_stopped(walking):
     walking.emulation.hand.tilt((math.radians(55) - walking.status.attitude[0], 0, 0), 1)
     await walking.until(lambda: math.degrees(walking.ticks[-1].attitude[0]) > 50)
