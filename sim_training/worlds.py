@@ -1,6 +1,7 @@
 """Draw each robot's world: its own build and servos, and the ground in front of it."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -41,7 +42,9 @@ class WorldSpans(Settings):
     regulated_share: Chance | None = None
     """The share of robots whose servos are `regulated`, with the least rotor inertia and no friction."""
     regulated_contacts: ContactSpans | None = None
-    """Their own contacts. At a stiffness of 4 and 0.05 s of damping, they hop much as in PyBullet."""
+    """Their own contacts."""
+    regulated_boost: Span | None = None
+    """A factor on their torque and gain. At 2, on stiff, damped contacts, they hop as in PyBullet."""
     weak_servo: WeakServo | None = None
 
 
@@ -94,14 +97,7 @@ def training_spans(robot: Robot) -> WorldSpans:
 
 
 def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.Generator) -> None:
-    figures = dict(spans)
-    for name in ("rough_share", "regulated_share", "regulated_contacts", "weak_servo"):
-        del figures[name]
-    figures |= dict(figures.pop("servo"))
-    for name, span in figures.items():
-        if span:
-            view = getattr(table, name)
-            view[ids] = rng.uniform(span[0], span[1], (len(ids), *view.shape[1:]))
+    _draw_rows(table, ids, (*spans, *spans.servo), rng)
     if spans.roughness:
         table.rough_seed[ids] = rng.integers(rough.SEEDS, size=len(ids))
     if spans.rough_share is not None:
@@ -114,13 +110,29 @@ def draw_world(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.
         )
     if spans.regulated_share:
         table.regulated[ids] = regulated = rng.random(len(ids)) < spans.regulated_share
-        table.rotor_inertia[ids[regulated]] = spans.servo.rotor_inertia[0]
-        table.dry_friction[ids[regulated]] = 0
         table.damping[ids] = 0
-        for name, (low, high) in spans.regulated_contacts or ():
-            getattr(table, name)[ids[regulated]] = rng.uniform(low, high, regulated.sum())
+        _draw_regulated(table, ids[regulated], spans, rng)
     # A real servo does one or the other.
     table.ramp_from_measured[ids] = table.ramp_from_measured[ids].round()
+
+
+def _draw_regulated(table: Table, ids: np.ndarray, spans: WorldSpans, rng: np.random.Generator) -> None:
+    table.rotor_inertia[ids], table.dry_friction[ids] = spans.servo.rotor_inertia[0], 0
+    _draw_rows(table, ids, spans.regulated_contacts or (), rng)
+    if spans.regulated_boost:
+        boost = rng.uniform(*spans.regulated_boost, len(ids))
+        table.torque_share[ids] *= boost
+        table.gain[ids] *= boost
+
+
+def _draw_rows(
+    table: Table, ids: np.ndarray, figures: Iterable[tuple[str, Any]], rng: np.random.Generator
+) -> None:
+    """Those of the figures that are set, and are spans of the table's rows."""
+    for name, span in figures:
+        if span and hasattr(table, name):
+            view = getattr(table, name)
+            view[ids] = rng.uniform(span[0], span[1], (len(ids), *view.shape[1:]))
 
 
 def draw_joists(table: Table, ids: np.ndarray, spans: JoistSpans, rng: np.random.Generator) -> None:

@@ -78,6 +78,16 @@ def test_only_robots_with_regulated_servos_get_the_rigid_floor():
     assert ((table.damping > 0) == regulated).all()
 
 
+def test_a_boost_multiplies_the_torque_and_gain_of_regulated_servos_alone():
+    plain, boosted = (
+        FEW.changed(changes).with_robots(64).make_env("lanes", 0).engine.table
+        for changes in ({}, {"env.world.regulated_boost": [2, 2]})
+    )
+    assert 0 < plain.regulated.sum() < 64
+    np.testing.assert_allclose(boosted.torque_share / plain.torque_share, 1 + plain.regulated)
+    np.testing.assert_allclose(boosted.gain / plain.gain, 1 + plain.regulated)
+
+
 @pytest.mark.parametrize("name", ENGINE_NAMES)
 def test_only_a_weak_servo_gives_way(name):
     engine, pose = make_engine(name, ROBOT, 1), ROBOT.pose("stand")
