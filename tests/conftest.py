@@ -1,5 +1,6 @@
 """What keeps the suite quick."""
 
+import atexit
 import gc
 import os
 
@@ -13,3 +14,4 @@ def pytest_collection_finish():
     """The objects that torch and the others made at import live for ever. No collection need search them."""
     gc.collect()
     gc.freeze()
+    atexit.register(gc.unfreeze)  # Or triton, which comes with torch, reports them all as leaks.

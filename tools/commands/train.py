@@ -1,5 +1,6 @@
 """`skitter train` and `skitter tasks`."""
 
+import atexit
 import gc
 import importlib
 import math
@@ -137,5 +138,6 @@ def _import_training() -> None:
     try:
         importlib.import_module("sim_training.run")
         gc.freeze()
+        atexit.register(gc.unfreeze)  # Or triton, which comes with torch, reports them all as leaks.
     finally:
         gc.enable()
