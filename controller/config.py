@@ -11,6 +11,7 @@ from controller.protocol import home_expanded, user_folder
 from hal.boards import BOARDS, choose_board
 from hal.description import robot_names
 from hal.errors import SkitterError
+from hal.files import is_present
 from hal.settings import Number, Settings, load_toml, validate
 
 SERVICE_CONFIG = Path("/etc/skitter/config.toml")
@@ -51,7 +52,7 @@ class ImuConfig(Settings):
     up: Axis = "+z"
 
     @model_validator(mode="after")
-    def _axes_differ(self) -> "ImuConfig":
+    def _axes_differ(self) -> ImuConfig:
         if self.forward and self.forward[1] == self.up[1]:
             raise ValueError(f"forward ({self.forward}) and up ({self.up}) must be different axes")
         if not self.forward and self.up != "+z":
@@ -75,7 +76,7 @@ class SafetyConfig(Settings):
     sit_after_seconds: Number = Field(default=60.0, ge=1, le=3600)
 
     @model_validator(mode="after")
-    def _tilt_comes_first(self) -> "SafetyConfig":
+    def _tilt_comes_first(self) -> SafetyConfig:
         if self.tilt_degrees > self.fall_degrees:
             raise ValueError(f"tilt_degrees ({self.tilt_degrees:g}) must not exceed fall_degrees")
         return self
@@ -101,7 +102,7 @@ class Config(Settings):
     recorder: RecorderConfig = RecorderConfig()
 
     @model_validator(mode="after")
-    def _board_fits(self) -> "Config":
+    def _board_fits(self) -> Config:
         try:
             choose_board(self.robot, self.board)
         except SkitterError as error:
@@ -140,7 +141,7 @@ def load_config(path: Path) -> Config:
 def read_config(path: Path | None, **options: str | None) -> Config:
     """Options that were given win over the file. Without one, the service's is used if it fits them."""
     config = load_config(path) if path else Config()
-    if not path and SERVICE_CONFIG.exists():
+    if not path and is_present(SERVICE_CONFIG):
         installed = load_config(SERVICE_CONFIG)
         config = installed if options.get("robot") in (None, installed.robot) else config
     given = {key: value for key, value in options.items() if value is not None}

@@ -140,7 +140,7 @@ class Controller:
         """Tick until `shutdown` is complete. If it is cancelled or fails, it first puts the robot down."""
         try:
             await self._tick_until_closed()
-        except (Exception, asyncio.CancelledError):
+        except Exception, asyncio.CancelledError:
             if self._machine.powered and not self._dry_run:
                 await self._clock.exchange(self._put_down)
             raise

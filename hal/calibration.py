@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from hal.description import Robot, Wiring
 from hal.errors import SkitterError
-from hal.files import write_atomically
+from hal.files import is_present, write_atomically
 from hal.settings import Number, Settings, load_toml
 
 FORMAT = 1
@@ -44,7 +44,7 @@ class ImuCalibration(Settings):
     gyro_bias_degrees: Vector
 
     @model_validator(mode="after")
-    def _axes_are_square(self) -> "ImuCalibration":
+    def _axes_are_square(self) -> ImuCalibration:
         axes = np.array([self.forward, self.up])
         if not np.allclose(axes @ axes.T, np.eye(2), atol=0.01):
             raise ValueError("forward and up must be unit vectors at right angles")
@@ -70,12 +70,12 @@ class Calibration(Settings):
         return data
 
     @classmethod
-    def blank(cls, robot: Robot) -> "Calibration":
+    def blank(cls, robot: Robot) -> Calibration:
         """That of a robot that is exactly as described."""
         joints = {name: JointCalibration(**dict(robot.settings.joints[name])) for name in robot.joint_names}
         return cls(format=1, robot=robot.name, joints=joints)
 
-    def with_joints(self, joints: dict[str, JointCalibration]) -> "Calibration":
+    def with_joints(self, joints: dict[str, JointCalibration]) -> Calibration:
         return self.model_copy(update={"joints": self.joints | joints})
 
     def unmeasured(self) -> list[str]:
@@ -104,10 +104,9 @@ def _assignments(values: dict[str, Any]) -> list[str]:
 def load_calibration(path: Path, robot: Robot) -> Calibration:
     """A blank one if there is no such file."""
     try:
-        path.lstat()
+        if not is_present(path):
+            return Calibration.blank(robot)
         calibration = load_toml(Calibration, path)
-    except FileNotFoundError:
-        return Calibration.blank(robot)
     except OSError as error:
         raise _refusal(f"{path}: {error.strerror}") from None
     except SkitterError as error:

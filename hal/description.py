@@ -175,7 +175,7 @@ class Robot:
     def pose(self, name: str) -> np.ndarray:
         return np.broadcast_to(self.settings.poses[name], (len(self.legs), 3)).flatten()
 
-    def carrying(self, payload: Payload) -> "Robot":
+    def carrying(self, payload: Payload) -> Robot:
         if not payload.mass:
             return self
         if np.linalg.norm(payload.position) > 2 * self.trunk.size.max():

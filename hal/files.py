@@ -7,6 +7,15 @@ from pathlib import Path
 from hal.errors import SkitterError
 
 
+def is_present(path: Path) -> bool:
+    """Raises if it cannot tell. `Path.exists` takes a file in a forbidden folder for an absent one."""
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    return True
+
+
 def make_shared_folder(folder: Path) -> None:
     """Whatever the umask, each new folder admits those whom its parent admits."""
     if not folder.is_dir():

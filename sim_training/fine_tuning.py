@@ -31,7 +31,7 @@ _SETTLED_COUNT = 10**12
 class Tunable(Protocol):
     """A learner that can start from a policy."""
 
-    def start_from(self, donor: "Donor") -> None: ...
+    def start_from(self, donor: Donor) -> None: ...
 
 
 class Donor:
@@ -163,7 +163,7 @@ def _may_widen(section: str, key: str, settings: Any) -> bool:
 def _fits(section: str, key: str, old_settings: Any, new_settings: Any) -> bool:
     old, new = getattr(old_settings, key), getattr(new_settings, key, None)
     if _may_widen(section, key, old_settings) and new and len(old) == len(new):
-        return all(map(operator.le, old, new))
+        return all(map(operator.le, old, new, strict=True))
     return bool(old == new)
 
 

@@ -112,7 +112,7 @@ class Run:
             return 1.0
         return max(self.steps / budget.steps, self.seconds / budget.seconds)
 
-    def train(self, budget: Budget) -> Generator[dict[str, float], None, None]:
+    def train(self, budget: Budget) -> Generator[dict[str, float]]:
         """Yields each update's figures. Closing it early loses nothing."""
         self.team.agree_on(vars(budget))
         with ExitStack() as stack:

@@ -31,7 +31,7 @@ def make_vec(
     engine: str = "lanes",
     robot: str | None = None,
     action_limit: float = math.inf,
-) -> "TaskVectorEnv":
+) -> TaskVectorEnv:
     """`action_limit` bounds the action space, for learners that need it bounded."""
     chosen = find_task(task) if isinstance(task, str) else task
     if robot:

@@ -19,7 +19,7 @@ from controller.protocol import socket_path
 from controller.scheduler import Scheduler
 from hal.description import Robot, load_robot
 from hal.errors import SkitterError
-from hal.files import make_shared_folder, require_writable, write_atomically
+from hal.files import is_present, make_shared_folder, require_writable, write_atomically
 from hal.settings import Settings, load_toml
 from policies.metadata import sensor_sizes
 from policies.names import policy_name, shipped_policies
@@ -45,7 +45,7 @@ class PolicyStore:
         self._index = self.folder / "installed.toml"
 
     def read(self) -> Index:
-        if not self._index.exists():
+        if not is_present(self._index):
             return Index(current=self._robot.settings.default_policy)
         try:
             return load_toml(Index, self._index)

@@ -30,7 +30,7 @@ class ArsSettings(Settings):
             raise ValueError("best_directions cannot be more than directions")
         return self
 
-    def for_tuning(self) -> "ArsSettings":
+    def for_tuning(self) -> ArsSettings:
         return self.model_copy(update={"step": self.step * self.final_step_share, "final_step_share": 1.0})
 
     @property

@@ -86,7 +86,7 @@ class LeanGaussian(GaussianDistribution):
 class LeanStorage(RolloutStorage):
     def mini_batch_generator(
         self, num_mini_batches: int, num_epochs: int = 8
-    ) -> Generator[RolloutStorage.Batch, None, None]:
+    ) -> Generator[RolloutStorage.Batch]:
         """Every epoch has the same batches, so they are gathered once."""
         order = torch.randperm(self.num_envs * self.num_transitions_per_env, device=self.device)
         batches = [self._batch(rows) for rows in order.tensor_split(num_mini_batches)]

@@ -50,7 +50,7 @@ class PpoSettings(Settings):
     head_start: NonNegativeInt = 0
     """Updates in which only the critic learns. An untrained one would lead a trained actor astray."""
 
-    def for_tuning(self) -> "PpoSettings":
+    def for_tuning(self) -> PpoSettings:
         if self.head_start:
             return self
         gentler = {"head_start": 16, "initial_noise": self.initial_noise / 2}

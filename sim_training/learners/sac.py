@@ -51,7 +51,7 @@ class SacSettings(Settings):
     reward_scale: PositiveFloat = 0.1
     """Brings returns to a size that the critics learn quickly. Curves show the rewards unscaled."""
 
-    def for_tuning(self) -> "SacSettings":
+    def for_tuning(self) -> SacSettings:
         gentler = {"head_start": max(self.head_start, 1500), "actor_rate": min(self.actor_rate, 2e-5)}
         return self.model_copy(update=gentler)
 

@@ -34,7 +34,7 @@ class Recent:
         self.imbalance = torch.zeros(gait.joints, count).T
         """The left legs' mean angles less the right legs', and then the same for their speeds."""
 
-    def remember(self, outcome: "Outcome") -> None:
+    def remember(self, outcome: Outcome) -> None:
         table = outcome.truth.table
         self.action.copy_(outcome.action)
         self.joint_speed.copy_(table.speed)

@@ -23,7 +23,7 @@ class Task(Settings, ABC):
     default_steps: NonNegativeInt
     """The budget, unless --steps or --minutes gives another."""
 
-    def for_robot(self, robot: Robot) -> "Task":
+    def for_robot(self, robot: Robot) -> Task:
         """The task as it is for `--robot`."""
         if robot.name != self.robot_name:
             raise SkitterError(f"this task cannot be given the robot {robot.name}; walk takes any robot")

@@ -33,12 +33,12 @@ class Walk(Task):
     ppo: PpoSettings
 
     @model_validator(mode="after")
-    def _robot_is_whole(self) -> "Walk":
+    def _robot_is_whole(self) -> Walk:
         if self.description and self.robot != _label(self.description):
             raise ValueError("robot and description are not settings; change robot.toml, and give --robot")
         return self
 
-    def for_robot(self, robot: Robot) -> "Walk":
+    def for_robot(self, robot: Robot) -> Walk:
         return self if self.robot == _name_of(robot) else walk_task(robot)
 
     def make_learner(self, engine: str, seed: int) -> WalkingPpo:

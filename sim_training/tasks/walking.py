@@ -112,7 +112,7 @@ class WalkingEnv(Environment):
             self.sent = torch.zeros(count, ticks_late + 1, len(robot.links))
         self.restart()
 
-    def _make_engine(self, name: str, robot: Robot) -> "Engine | GpuLanes":
+    def _make_engine(self, name: str, robot: Robot) -> Engine | GpuLanes:
         step_time = self._tick / self._physics_steps
         if self.device.type == "cpu":
             return make_engine(name, robot, self.num_envs, step_time)

@@ -100,6 +100,17 @@ def test_a_failed_save_keeps_the_old_file_and_the_service_can_read_a_saved_one(t
     assert path.read_text() == TEXT and list(path.parent.iterdir()) == [path]
 
 
+def test_a_folder_that_cannot_be_entered_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
+    (shut := tmp_path / "shut").symlink_to(shut)  # Permissions would not stop root.
+    with pytest.raises(SkitterError, match="shut"):
+        load_calibration(shut / "calibration.toml", ROBOT)
+    with pytest.raises(OSError, match=r"installed\.toml"):
+        PolicyStore(ROBOT, Config(state_folder=shut)).read()
+    monkeypatch.setattr(settings, "SERVICE_CONFIG", shut / "config.toml")
+    with pytest.raises(OSError, match=r"config\.toml"):
+        read_config(None)
+
+
 def test_once_the_service_is_installed_commands_share_its_config_and_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(settings, "SERVICE_CONFIG", tmp_path / "config.toml")

@@ -159,8 +159,9 @@ def table(title: str, rows: list[Row]) -> str:
     lines = [[title, *(_HEADINGS.get(key, key.replace("_", " ")) for key in keys)]]
     lines += [[f"  {row['case']}", *(_figure(row.get(key)) for key in keys)] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    widths = [width + 3 for width in widths]
     return "\n".join(
-        (name.ljust(first) + "".join(map(str.rjust, cells, (width + 3 for width in widths)))).rstrip()
+        (name.ljust(first) + "".join(map(str.rjust, cells, widths, strict=True))).rstrip()
         for name, *cells in lines
     )
 

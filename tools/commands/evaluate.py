@@ -94,7 +94,7 @@ def evaluate(
 
 
 def _stress(
-    policy: "Policy", conditions: "Conditions", trials: int, seed: int, picture: Path, as_json: bool
+    policy: Policy, conditions: Conditions, trials: int, seed: int, picture: Path, as_json: bool
 ) -> None:
     from tools.evaluation.display import progress_bar
     from tools.evaluation.stress import stress

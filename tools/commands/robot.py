@@ -81,7 +81,7 @@ def import_urdf(
     _test(load_robot(str(folder / "robot.toml")), folder)
 
 
-def _write(robot: "Robot", folder: Path, source: Path, force: bool) -> None:
+def _write(robot: Robot, folder: Path, source: Path, force: bool) -> None:
     from hal.files import require_writable, write_atomically
     from tools.importing.writing import toml_text, urdf_text
 
@@ -97,7 +97,7 @@ def _write(robot: "Robot", folder: Path, source: Path, force: bool) -> None:
     typer.echo(f"Wrote {' and '.join(map(str, files))}.")
 
 
-def _test(robot: "Robot", folder: Path) -> None:
+def _test(robot: Robot, folder: Path) -> None:
     from tools.importing.stand_test import stand_test, weakest_joint
 
     judge, ours = stand_test(robot, "mujoco"), stand_test(robot, "lanes")

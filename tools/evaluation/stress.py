@@ -40,7 +40,7 @@ class Level:
     load: float | None
     scores: list[float]
 
-    def holds(self, standard: "Level") -> bool:
+    def holds(self, standard: Level) -> bool:
         return self.falls <= standard.falls and self.score >= KEPT_SHARE * standard.score > 0
 
 

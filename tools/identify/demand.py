@@ -46,5 +46,5 @@ def asked_speeds(policy: Policy) -> np.ndarray:
 def _trained_on(policy: Policy) -> ServoFigures:
     try:
         return ServoFigures(**policy.metadata.training["settings"]["env"]["world"]["servo"])
-    except (KeyError, TypeError, ValueError):  # A scripted gait, or somebody else's file.
+    except KeyError, TypeError, ValueError:  # A scripted gait, or somebody else's file.
         return policy.robot.settings.servo

@@ -47,7 +47,7 @@ class Body:
     joint: Element
     axis: np.ndarray
     parts: list[Part] = field(default_factory=list)
-    children: list["Body"] = field(default_factory=list)
+    children: list[Body] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -62,7 +62,7 @@ class Body:
         given = self.joint.find(f"limit[@{name}]") is not None
         return float(numbers(self.joint, "limit", name, 1)[0]) if given else 0.0
 
-    def family(self) -> Iterator["Body"]:
+    def family(self) -> Iterator[Body]:
         """Itself and all that it carries."""
         yield self
         for body in self.children:

@@ -47,7 +47,7 @@ class Replay:
         if largest > CHECK_TOLERANCE or (np.isfinite(targets) != np.isfinite(recorded)).any():
             self.differing_steps += 1
         if largest > self.largest_difference:
-            self.largest_difference, self.worst_joint = largest, joint_names[difference.argmax()]
+            self.largest_difference, self.worst_joint = largest, joint_names[int(difference.argmax())]
 
 
 def replay_log(segments: Sequence[Segment], substitute: str | None = None) -> Replay:

@@ -64,7 +64,7 @@ class Study:
         kept = self.folder / "scores" / f"{key}.json"
         try:
             return _SCORECARD.validate_json(kept.read_bytes())
-        except (FileNotFoundError, ValidationError):
+        except FileNotFoundError, ValidationError:
             Console(stderr=True).print(
                 f"Scoring {path} on {conditions.course.name}", highlight=False, markup=False
             )

@@ -75,7 +75,7 @@ def _notes(model: type[BaseModel]) -> dict[str, str]:
     for owner in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
         try:
             statements = ast.parse(inspect.getsource(owner)).body[0].body  # type: ignore[attr-defined]
-        except (OSError, TypeError, IndentationError):  # A class with no file of its own goes without.
+        except OSError, TypeError, IndentationError:  # A class with no file of its own goes without.
             continue
         for pair in pairwise(statements):
             match pair:
