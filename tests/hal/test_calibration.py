@@ -14,6 +14,7 @@ from hal.clock import VirtualClock
 from hal.description import load_robot
 from hal.lx_bus import LxBus
 from hal.mock import emulate
+from tools.policy_store import PolicyStore
 
 ROBOT = load_robot("spiderpi")
 SAMPLE = Path(__file__).parent / "data" / "calibration-1.toml"
@@ -102,7 +103,7 @@ def test_a_failed_save_keeps_the_old_file_and_the_service_can_read_a_saved_one(t
 
 def test_a_folder_that_cannot_be_entered_is_not_taken_for_an_empty_one(tmp_path, monkeypatch):
     (shut := tmp_path / "shut").symlink_to(shut)  # Permissions would not stop root.
-    with pytest.raises(SkitterError, match="shut"):
+    with pytest.raises(CalibrationError, match="shut"):
         load_calibration(shut / "calibration.toml", ROBOT)
     with pytest.raises(OSError, match=r"installed\.toml"):
         PolicyStore(ROBOT, Config(state_folder=shut)).read()
