@@ -55,7 +55,7 @@ def test_targets_follow_the_filter_by_hand_and_hold_at_zero_command():
 
 
 def test_training_meets_every_kind_of_command_and_ground():
-    tuned = FEW.changed(read_toml(SHIPPED_FOLDER / "spiderpi/attic-tuning.toml"))
+    tuned = FEW.changed(read_toml(SHIPPED_FOLDER / "spiderpi/attic-2.toml"))
     env = tuned.with_robots(1024).make_learner("lanes", 0).env
     env.curriculum.level[:] = 1
     env.restart()
@@ -70,7 +70,7 @@ def test_training_meets_every_kind_of_command_and_ground():
 
 
 def test_only_robots_with_regulated_servos_get_the_rigid_floor():
-    calming = FEW.changed(read_toml(SHIPPED_FOLDER / "spiderpi/attic-calming.toml"))
+    calming = FEW.changed(read_toml(SHIPPED_FOLDER / "spiderpi/attic-3.toml"))
     table = calming.with_robots(256).make_env("lanes", 0).engine.table
     regulated = table.regulated == 1
     assert 0.3 < regulated.mean() < 0.5
