@@ -151,13 +151,16 @@ check_system() {
 
 # Neither robot's system has this version, in apt or otherwise.
 download_python() {
-  python=$home/python/bin/python$PYTHON_VERSION
-  is_right_python "$python" && return
-  run python3 -m venv --clear "$home/uv"
-  run "$home/uv/bin/pip" install --quiet --constraint "$here/../constraints.txt" uv
-  run env "UV_PYTHON_BIN_DIR=$home/python/bin" \
-    "$home/uv/bin/uv" python install --quiet --no-cache --install-dir "$home/python" "$PYTHON_VERSION"
-  run rm -rf -- "$home/uv"
+  local link=$home/python/bin/python$PYTHON_VERSION
+  if ! is_right_python "$link"; then
+    run python3 -m venv --clear "$home/uv"
+    run "$home/uv/bin/pip" install --quiet --constraint "$here/../constraints.txt" uv
+    run env "UV_PYTHON_BIN_DIR=${link%/*}" \
+      "$home/uv/bin/uv" python install --quiet --no-cache --install-dir "$home/python" "$PYTHON_VERSION"
+    run rm -rf -- "$home/uv"
+  fi
+  # A venv made through the link would look for the standard library beside the link.
+  python=$(realpath --canonicalize-missing -- "$link")
 }
 
 install_program() {
