@@ -17,7 +17,7 @@ from sim_training.physics.table import Table
 
 _THREADS = 32  # One warp to a block spreads a few thousand robots over all of the multiprocessors.
 
-# numba-cuda needs this alias to compile anything, and NumPy 2.5 dropped it (NVIDIA/numba-cuda#907).
+# numba-cuda needs this alias to compile anything, and NumPy 2.5 dropped it.
 vars(np).setdefault("row_stack", np.vstack)
 register_model(LaneType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.element))
 # It would warn of a small batch at every step.
